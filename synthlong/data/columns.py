@@ -163,7 +163,13 @@ def _lattice(form: Form, values: Floats, subject: Ints, min_subjects: int) -> tu
     return stride * unit / scale, float(ticks[0] % stride) * unit / scale
 
 
-def with_range(column: Column, values: Floats, subject: Ints, min_subjects: int) -> Column:
+def with_range(
+    column: Column,
+    values: Floats,
+    subject: Ints,
+    min_subjects: int,
+    coverage: float = 0.99,  # the share of values that must be common for only those to come out
+) -> Column:
     """`column` with the precision and the safe range of `values`."""
     if len(pd.unique(subject[~np.isnan(values)])) < min_subjects:
         return _emptied(
@@ -172,7 +178,7 @@ def with_range(column: Column, values: Floats, subject: Ints, min_subjects: int)
     unit, origin = _lattice(column.form, values, subject, min_subjects)
     column = replace(column, unit=unit, origin=origin)
     shared = shared_values(values, subject, min_subjects)
-    if np.isin(values, shared).sum() >= 0.99 * np.isfinite(values).sum() and len(shared) > 1:
+    if np.isin(values, shared).sum() >= coverage * np.isfinite(values).sum() and len(shared) > 1:
         return replace(column, levels=shared, low=float(shared[0]), high=float(shared[-1]))
     low, high = safe_range(values, subject, min_subjects)
     low, high = column.snap(np.array([low, high]), low, high)
@@ -196,7 +202,8 @@ def _amount(
     values = column.form.read(cells)
     codes = [] if column.form.is_date else labelled + _far_codes(values, subject, min_subjects)
     coded = cells.notna().to_numpy() & (np.isnan(values) | np.isin(values, codes))
-    amount = with_range(column, np.where(coded, np.nan, values), subject, min_subjects)
+    coverage = 1.0 if column.kind == "count" else 0.99  # a count's tail is thin, but no accident
+    amount = with_range(column, np.where(coded, np.nan, values), subject, min_subjects, coverage)
     if not coded.any():
         return [amount]
     flag = Column(column.name, "category", label_form(cells[coded]), holds_codes=True)

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from ...stats.quantiles import Marginal, fit_marginal
 
 from ...data.columns import Column
 from ...data.panel import Floats, Ints, Panel
 from ...data.schema import Schema
+from ...stats.quantiles import Marginal, fit_marginal
 
 MAX_FLAGS = 16
 
@@ -146,7 +146,8 @@ class History:
             weight = np.repeat((known / (seen + 0.5))[:, None], width, axis=1)
             if layout.encoders[turn].blanks:
                 weight[:, -1] = 1 / (visits + 0.5)
-            moved = np.column_stack([np.abs(now[:, 0] - last[:, 0]), rows[:, j] == before])
+            size = np.log(np.abs(now[:, 0] - last[:, 0]) + 0.05) + 1
+            moved = np.column_stack([size, rows[:, j] == before])
             pace = features[:, start + 2 * width : start + 2 * width + 2]
             pace += ((known & (seen > 1)) / (seen - 0.5))[:, None] * (moved - pace)
             mean += weight * (now - mean)
