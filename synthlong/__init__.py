@@ -8,22 +8,49 @@ from typing import TYPE_CHECKING
 # Each name loads its module on first use, so importing the package costs nothing.
 _HOME = {
     "Cohort": ".data.cohort",
+    "Cox": ".analysis.refit",
+    "Gee": ".analysis.refit",
+    "Glm": ".analysis.refit",
     "InputError": ".data.errors",
+    "Mixed": ".analysis.refit",
+    "ProtectionWarning": ".data.errors",
+    "StatisticalWarning": ".data.errors",
     "VisitChain": ".generators.chain.model",
+    "audit": ".evaluation.privacy.audit",
     "evaluate": ".evaluation.report",
+    "fit_mixed": ".analysis.mixed",
     "load": ".generators.methods",
+    "paper_metrics": ".evaluation.paper_metrics",
+    "pool": ".analysis.pooling",
     "read_table": ".data.files",
+    "refit": ".analysis.refit",
     "simulate_nutrition": ".datasets.nutrition",
     "synthesize": ".release",
+    "train_on_synthetic": ".analysis.prediction",
+    "trend_study": ".analysis.trends",
     "write_table": ".data.files",
 }
 __all__ = list(_HOME)
 
 if TYPE_CHECKING:
+    from .analysis.mixed import fit_mixed as fit_mixed
+    from .analysis.pooling import pool as pool
+    from .analysis.prediction import train_on_synthetic as train_on_synthetic
+    from .analysis.refit import Cox as Cox
+    from .analysis.refit import Gee as Gee
+    from .analysis.refit import Glm as Glm
+    from .analysis.refit import Mixed as Mixed
+    from .analysis.refit import refit as refit
+    from .analysis.trends import trend_study as trend_study
     from .data.cohort import Cohort as Cohort
     from .data.errors import InputError as InputError
-    from .data.files import read_table as read_table, write_table as write_table
+    from .data.errors import ProtectionWarning as ProtectionWarning
+    from .data.errors import StatisticalWarning as StatisticalWarning
+    from .data.files import read_table as read_table
+    from .data.files import write_table as write_table
     from .datasets.nutrition import simulate_nutrition as simulate_nutrition
+    from .evaluation.paper_metrics import paper_metrics as paper_metrics
+    from .evaluation.privacy.audit import audit as audit
     from .evaluation.report import evaluate as evaluate
     from .generators.chain.model import VisitChain as VisitChain
     from .generators.methods import load as load

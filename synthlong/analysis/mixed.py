@@ -15,10 +15,10 @@ import numpy as np
 import pandas as pd
 import patsy
 from scipy.special import ndtr, ndtri
-from ..stats.mixed import solve_mixed
 
-from ..data.cohort import Cohort
+from ..data.cohort import Cohort, require_cohort
 from ..data.errors import InputError, StatisticalWarning
+from ..stats.mixed import solve_mixed
 
 FORMULA_NAMES = patsy.EvalEnvironment([{"np": np}])
 
@@ -143,11 +143,7 @@ def fit_mixed(
     nested: bool = True,  # add a random intercept for the cohort's group, if it has one
 ) -> MixedFit:
     """Fit a linear mixed model."""
-    if not isinstance(data, Cohort):
-        raise InputError(
-            "fit_mixed needs a Cohort: wrap the table as Cohort(table, id=..., time=...)."
-        )
-    subject = data.panel.subject
+    subject = require_cohort(data).panel.subject
     group = data.panel.group[subject] if nested and data.group is not None else None
     fit = mixed_from_table(data.long, formula, subject, group, random, reml)
     doubts = {

@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ..data.cohort import Cohort, plain_frame
+from ..data.cohort import Cohort, plain_frame, require_cohort
 from ..data.errors import InputError, find_column
 from ..data.forms import label_key
 from ..data.panel import Panel
@@ -71,11 +71,9 @@ def long_table(real: Cohort, other: Cohort | pd.DataFrame, title: str) -> pd.Dat
     return pd.DataFrame(columns)
 
 
-def read_side(
-    real: Cohort, other: Cohort | pd.DataFrame, title: str, schema: Schema | None = None
-) -> Side:
+def read_side(real: Cohort, other: Cohort | pd.DataFrame, title: str) -> Side:
     """`other`, encoded like `real`."""
-    schema, table = schema or real.schema, long_table(real, other, title)
+    schema, table = real.schema, long_table(real, other, title)
     if schema.group is not None:
         groups = table[schema.group]
         if groups.hasnans or groups.groupby(table[schema.id]).nunique().max() > 1:
@@ -96,11 +94,7 @@ class Pair:
     """A real cohort and a synthetic table."""
 
     def __init__(self, real: Cohort, synthetic: Cohort | pd.DataFrame) -> None:
-        if not isinstance(real, Cohort):
-            raise InputError(
-                "The real data must be a Cohort: wrap the table as Cohort(table, id=..., time=...)."
-            )
-        self.cohort, self.schema = real, real.schema
+        self.cohort, self.schema = require_cohort(real), real.schema
         self.real = Side(real.schema, real.panel, real.long)
         self.fake = read_side(real, synthetic, "synthetic")
         self.sides = {"real": self.real, "synthetic": self.fake}

@@ -13,10 +13,8 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from .saving import write_model
-from ..stats.workers import random_stream, run_all
 
-from ..data.cohort import Cohort, plain_frame
+from ..data.cohort import Cohort, plain_frame, require_cohort
 from ..data.columns import Column
 from ..data.errors import InputError, ProtectionWarning, find_column
 from ..data.files import FilePath
@@ -26,6 +24,8 @@ from ..data.panel import Floats, Ints, Mask, Panel, stack
 from ..data.rules.core import Band, Condition, Lookup, Never, Rule, breakers, time_rises
 from ..data.schema import Schema, number_ids
 from ..data.wide import WideLayout
+from .saving import write_model
+from ..stats.workers import random_stream, run_all
 
 BATCH_SUBJECTS = 5000
 MAX_SUBJECTS = 10_000_000
@@ -135,12 +135,8 @@ class Generator:
         seed: int | None = None,  # None for a fresh one
     ) -> Self:
         """Learn from `data`."""
-        if not isinstance(data, Cohort):
-            raise InputError(
-                "fit needs a Cohort: wrap the table as Cohort(table, id=..., time=...)."
-            )
         rng = random_stream(seed)
-        for note in data.schema.notes:
+        for note in require_cohort(data).schema.notes:
             warnings.warn(note, ProtectionWarning, stacklevel=2)
         vars(self).pop("learned_", None)  # an interrupted fit must not leave two halves
         self.shape_ = Shape(data.schema, data.rule_set, data.layout, len(data))
