@@ -90,7 +90,7 @@ def _names(text: str) -> list[str]:
 def _pairs(items: list[str] | None, option: str) -> dict[Any, str]:
     if any("=" not in item for item in items or []):
         raise InputError(f"Write {option} as COLUMN=VALUE.")
-    return dict(item.rsplit("=", 1) for item in items or [])  # type: ignore[misc]
+    return dict(item.rsplit("=", 1) for item in items or [])
 
 
 def _read(path: Path, given: dict[str, Any]) -> Any:
@@ -303,12 +303,14 @@ def main() -> None:
         sys.exit(f"Error: {error}")
     except OSError as error:
         sys.exit(
-            f"Error: {error.strerror or 'a file cannot be used'}: check the paths, their permissions and the free space."
+            f"Error: {error.strerror or 'a file cannot be used'}: check the paths, their "
+            "permissions and the free space."
         )
     except MemoryError:
         sys.exit("Error: out of memory: use fewer subjects or columns.")
     except Exception as error:
         place = traceback.extract_tb(error.__traceback__)[-1]
         sys.exit(
-            f"Error: synthlong failed with {type(error).__name__} in {Path(place.filename).name}, line {place.lineno}. Please report this."
+            f"Error: synthlong failed with {type(error).__name__} in {Path(place.filename).name}, "
+            f"line {place.lineno}. Please report this."
         )

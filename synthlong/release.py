@@ -11,14 +11,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from .evaluation.evidence import Evidence
-from .evaluation.privacy.audit import MIN_TARGETS, Audit, audit
-from .evaluation.report import Report
 
 from .analysis.pair import Pair
 from .analysis.refit import Analysis
 from .data.cohort import Cohort, listed
 from .data.errors import InputError, ProtectionWarning
+from .evaluation.evidence import Evidence
+from .evaluation.privacy.audit import MIN_TARGETS, Audit, audit
+from .evaluation.report import Report
 from .evaluation.variables import sampling_unit
 from .generators.base import Generator
 from .generators.methods import fit_and_sample, fresh_generator
@@ -50,7 +50,8 @@ def audit_release(
         )
     attacked = audit(half, drawn, real.long[np.isin(real.panel.subject, order[~trained])])
     note = (
-        "The released table comes from a fit on all subjects, and was checked for copies. The other "
+        "The released table comes from a fit on all subjects, and was checked for copies. The "
+        "other "
         f"attacks ran on a second fit with the same settings, on {trained.sum():,} subjects, with "
         f"{(~trained).sum():,} held out."
     )

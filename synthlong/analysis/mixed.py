@@ -46,7 +46,8 @@ def design(formula: str, frame: pd.DataFrame) -> patsy.DesignMatrix:
     except patsy.PatsyError as error:  # its own message may quote cells
         term = error.origin.relevant_code() if error.origin else formula
         raise InputError(
-            f"The formula cannot be computed at '{term.strip()}': check its syntax and column names."
+            f"The formula cannot be computed at '{term.strip()}': check its syntax and column "
+            "names."
         ) from None
 
 

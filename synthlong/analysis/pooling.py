@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from .mixed import Estimates
 
+from .mixed import Estimates
 from ..data.errors import InputError
 
 # %% ../../nbs/analysis/01_pooling.ipynb #523219db

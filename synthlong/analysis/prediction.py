@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from .pair import Pair, read_side
 
+from .pair import Pair, read_side
 from ..data.cohort import Cohort
 from ..data.errors import InputError
 from ..data.panel import Floats, Panel

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+
 from synthlong.analysis.mixed import (
     Estimates,
     design,
@@ -23,11 +24,10 @@ from synthlong.analysis.mixed import (
     outcome_and_terms,
 )
 from .pair import Pair, Side
-from ..plots.style import COLOURS, LINES, Plot, shorten
-
 from ..data.cohort import Cohort
 from ..data.errors import InputError, find_column
 from ..data.forms import label_key
+from ..plots.style import COLOURS, LINES, Plot, shorten
 from ..stats.quantiles import fit_marginal
 
 FAMILIES = {"gaussian": "Gaussian", "binomial": "Binomial", "poisson": "Poisson", "gamma": "Gamma"}
@@ -131,10 +131,10 @@ def survival_curves(pair: Pair, cox: Cox) -> pd.DataFrame:
         if len(ended) < 2 * k:
             continue
         times = [0.0]
-        for time in fit_marginal(ended, np.arange(len(ended)), k).quantile(np.linspace(0, 1, 41)):
-            time = float(f"{time:.3g}")
-            if ((ended > times[-1]) & (ended <= time)).sum() >= k and (real.time > time).sum() >= k:
-                times.append(time)
+        smooth = fit_marginal(ended, np.arange(len(ended)), k).quantile(np.linspace(0, 1, 41))
+        for end in (float(f"{point:.3g}") for point in smooth):
+            if ((ended > times[-1]) & (ended <= end)).sum() >= k and (real.time > end).sum() >= k:
+                times.append(end)
         curves = {"label": label, "time": times}
         for name, everyone in cases.items():
             own = everyone[everyone.label == label]

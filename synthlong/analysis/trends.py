@@ -15,13 +15,13 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from scipy.special import chdtrc
-from ..plots.style import COLOURS, LINES, Plot, shorten
-from ..stats.mixed import solve_mixed
 
 from ..data.cohort import Cohort
 from ..data.errors import InputError
 from ..data.panel import Floats, Panel
 from ..generators.base import Generator
+from ..plots.style import COLOURS, LINES, Plot, shorten
+from ..stats.mixed import solve_mixed
 from ..stats.quantiles import fit_marginal
 from ..stats.workers import random_stream, run_all
 

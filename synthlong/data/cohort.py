@@ -79,14 +79,23 @@ class Cohort:
         static = [column(name) for name in listed(static)]
         if len(set(roles)) < len(roles) or roles[1] in static:
             raise InputError(
-                "The id, the time and the group must be three different columns, and the time cannot be static."
+                "The id, the time and the group must be three different columns, and the time "
+                "cannot be static."
             )
         declared = {column(name): "category" for name in listed(categorical)}
         declared |= {column(name): kind for name, kind in (kinds or {}).items()}
         patterns = {column(name): pattern for name, pattern in (dates or {}).items()}
         group = roles[2] if len(roles) > 2 else None
         schema, panel, order = infer_schema(
-            plain, table.attrs, *roles[:2], group, static, declared, patterns, int(min_subjects)
+            plain,
+            table.attrs,
+            roles[0],
+            roles[1],
+            group,
+            static,
+            declared,
+            patterns,
+            int(min_subjects),
         )
         for name in listed(varying):
             schema.columns[schema.place(name)].static = False

@@ -12,6 +12,7 @@ import warnings
 import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
+
 from .errors import InputError
 from .panel import Floats
 

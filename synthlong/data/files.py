@@ -15,8 +15,8 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from .delimited import MISSING, read_delimited, with_header
 
+from .delimited import MISSING, read_delimited, with_header
 from .errors import InputError
 
 FilePath = str | os.PathLike[str]
@@ -149,7 +149,9 @@ def _write_labelled(table: pd.DataFrame, attrs: dict[Any, Any], path: Path, suff
     for name, cells in table.items():
         if isinstance(cells.dtype, pd.CategoricalDtype):
             table[name] = cells.astype(object).infer_objects()
-    options = {
+        elif pd.api.types.is_integer_dtype(cells) and cells.abs().fillna(0).max() < 2e9:
+            table[name] = cells.astype("Int32")  # wider integers would be stored as doubles
+    options: dict[str, Any] = {
         "column_labels": {n: attrs.get("column_labels", {}).get(n) for n in table},
         "variable_value_labels": {
             n: v for n, v in attrs.get("value_labels", {}).items() if n in table
@@ -175,7 +177,8 @@ def _write_labelled(table: pd.DataFrame, attrs: dict[Any, Any], path: Path, suff
             )
     except (pyreadstat.PyreadstatError, pyreadstat.ReadstatError) as error:
         raise InputError(
-            f"The table does not fit a {suffix} file ({error}): rename the column, or write CSV or Parquet."
+            f"The table does not fit a {suffix} file ({error}): rename the column, or write CSV or "
+            "Parquet."
         ) from None
 
 

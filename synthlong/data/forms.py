@@ -13,6 +13,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 from pandas.api import types
+
 from .dates import DAY_MS, date_pattern, from_days, parse_dates, to_days
 from .panel import Floats
 

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from pandas.api import types
+
 from .forms import Form, cast, dtype_name
 from .panel import Floats, Ints, Panel
 from .protection import holders

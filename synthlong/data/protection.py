@@ -8,6 +8,7 @@ __all__ = ['MIN_SUBJECTS', 'holders', 'shared_values', 'coarse_step', 'subject_m
 # %% ../../nbs/data/02_protection.ipynb #821b867c
 import numpy as np
 import pandas as pd
+
 from .panel import Floats, Ints
 
 MIN_SUBJECTS = 5

@@ -150,7 +150,7 @@ def _time_column(cells: pd.Series, subject: Ints, min_subjects: int, pattern: st
 def _safe_attrs(attrs: Mapping[Any, Any], columns: Sequence[Column]) -> dict[str, Any]:
     shown: dict[Hashable, set[str]] = {}
     for column in columns:
-        levels = [] if column.levels is None or column.mint else column.levels
+        levels = np.empty(0) if column.levels is None or column.mint else column.levels
         shown.setdefault(column.name, set()).update(label_key(column.cell(v)) for v in levels)
     safe = {key: dict(attrs[key]) for key in ("column_labels", "csv") if key in attrs}
     for name, labels in attrs.get("value_labels", {}).items():

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from numpy.polynomial.polynomial import polyval
 from scipy.special import expit
-from ..data.cohort import Cohort
 
+from ..data.cohort import Cohort
 from ..data.panel import Floats, Ints
 
 VISITS, STUDY_YEARS = 16, 31

@@ -9,10 +9,10 @@ __all__ = ['MAX_CELLS', 'FLOOR_REPEATS', 'pair_sums', 'correlation', 'Correlatio
 from dataclasses import dataclass
 
 import numpy as np
-from ..analysis.pair import Pair
-from .variables import Variables, Visits, enough_subjects, resample
 
+from ..analysis.pair import Pair
 from ..data.panel import Floats, Panel
+from .variables import Variables, Visits, enough_subjects, resample
 
 MAX_CELLS, FLOOR_REPEATS = 600, 3
 
@@ -99,7 +99,10 @@ def compare_correlations(pair: Pair, rng: np.random.Generator) -> Correlations:
         first, second = (
             f"'{name}'" + f" at visit {visit}" * bool(visit) for name, visit in (names[i], names[j])
         )
-        worst = f"{first} and {second}: {matrix[i, j]:.2f} real, {np.nan_to_num(fake[i, j]):.2f} synthetic"
+        worst = (
+            f"{first} and {second}: {matrix[i, j]:.2f} real, {np.nan_to_num(fake[i, j]):.2f} "
+            "synthetic"
+        )
     fake = np.where(used, np.nan_to_num(fake), np.nan)
     return Correlations(
         names, matrix, fake, _error(matrix, fake, used), float(np.mean(floors)), worst

@@ -10,12 +10,12 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from ..analysis.pair import Pair
-from .variables import Finding
 
+from ..analysis.pair import Pair
 from ..data.panel import Floats
 from ..data.rules.core import Band, Rule, breakers, errors, time_rises
 from ..data.rules.text import rule_text
+from .variables import Finding
 
 # %% ../../nbs/evaluation/05_dependencies.ipynb #04dd4330
 @dataclass
@@ -60,7 +60,10 @@ def check_dependencies(pair: Pair) -> Dependencies:
         if share > floor + max(
             0.002, 3 * np.sqrt(floor * (1 / real.n_subjects + 1 / fake.n_subjects))
         ):
-            sentence = f"{share:.1%} of synthetic subjects break the rule: {text} (real subjects: {floor:.1%})."
+            sentence = (
+                f"{share:.1%} of synthetic subjects break the rule: {text} (real subjects: "
+                f"{floor:.1%})."
+            )
             findings.append(
                 Finding(
                     "rule", [column.title for column in columns], sentence, 1 + 4 * (share - floor)

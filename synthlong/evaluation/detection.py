@@ -11,11 +11,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
+
 from ..analysis.pair import Pair
+from ..data.panel import Floats, Mask, Panel
 from .variables import Finding, Variables, sampling_unit
 from ..stats.subjects import summarise
-
-from ..data.panel import Floats, Mask, Panel
 
 MIN_DETECTED, MAX_DETECTED, FOLDS = 30, 5000, 4
 
@@ -41,10 +41,16 @@ class Detection:
     @property
     def findings(self) -> list[Finding]:
         if self.giveaways is not None and self.auc > max(0.7, 0.5 + 4 * self.se):
-            text = f"A classifier tells synthetic subjects from real ones (AUC {self.auc:.2f}), most of all by the {self.giveaways.index[0]}."
+            text = (
+                f"A classifier tells synthetic subjects from real ones (AUC {self.auc:.2f}), most "
+                f"of all by the {self.giveaways.index[0]}."
+            )
             return [Finding("detection", list(self.columns[:1]), text, 1 + 2 * (self.auc - 0.7))]
         if self.auc < min(0.4, 0.5 - 4 * self.se):
-            text = f"Synthetic subjects look like twins of real ones: a classifier does worse than guessing (AUC {self.auc:.2f})."
+            text = (
+                "Synthetic subjects look like twins of real ones: a classifier does worse than "
+                f"guessing (AUC {self.auc:.2f})."
+            )
             return [Finding("detection", [], text, 1 + 10 * (0.4 - self.auc))]
         return []
 

@@ -12,12 +12,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
-from ..analysis.pair import Pair
-from .correlations import correlation, pair_sums
-from .variables import Finding, Variables, enough_subjects, sampling_unit
 
+from ..analysis.pair import Pair
 from ..data.errors import InputError
 from ..data.panel import Floats, Ints, Mask, Panel
+from .correlations import correlation, pair_sums
+from .variables import Finding, Variables, enough_subjects, sampling_unit
 from ..stats.quantiles import fit_marginal
 
 BLOCKS, MAX_SUBGROUPS, MAX_PAIRED = 60, 60, 150
@@ -198,13 +198,27 @@ def _compare_pairs(samples: list[_Sample], variables: Variables, least: int) -> 
 def _sentence(row: pd.Series) -> str:
     name, real, fake = f"'{row.variable}'", row.real, row.synthetic
     text = {
-        "level": f"The mean of {name} is {abs(fake - real):.2f} SD too {'high' if fake > real else 'low'}",
+        "level": (
+        f"The mean of {name} is {abs(fake - real):.2f} SD too "
+        f"{'high' if fake > real else 'low'}"
+        ),
         "spread": f"The spread of {name} is {fake / max(real, 1e-9):.2f} times the real one",
-        "trend": f"The trend of {name} over time is {fake:+.2f} SD per SD of time, against {real:+.2f} in the real data",
-        "continuity": f"A subject's visits hang together {'less' if fake < real else 'more'} than they should: {name} "
+        "trend": (
+        f"The trend of {name} over time is {fake:+.2f} SD per SD of time, against {real:+.2f} "
+        "in the real data"
+        ),
+        "continuity": (
+        f"A subject's visits hang together {'less' if fake < real else 'more'} than they "
+        f"should: {name} "
+        )
         f"correlates {fake:.2f} with its previous value, against {real:.2f} in the real data",
-        "blanks": f"'{row.column}' is blank or unreadable in {fake:.0%} of rows, against {real:.0%} in the real data",
-        "pair": f"{name} and '{row.other}' correlate {fake:.2f}, against {real:.2f} in the real data",
+        "blanks": (
+        f"'{row.column}' is blank or unreadable in {fake:.0%} of rows, against {real:.0%} in "
+        "the real data"
+        ),
+        "pair": (
+        f"{name} and '{row.other}' correlate {fake:.2f}, against {real:.2f} in the real data"
+        ),
     }[row.topic]
     return text + f", among subjects with {row.subgroup}" * bool(row.subgroup) + "."
 
@@ -222,7 +236,7 @@ class Diagnosis:
             ["clear", "evidence"], ascending=False
         )
         worst = inside.drop_duplicates("subgroup").set_index("subgroup")
-        return worst[["subjects", "variable", "topic", "z", "clear"]]
+        return worst[["subjects", "variable", "topic", "z", "clear"]].astype({"subjects": int})
 
     @property
     def findings(self) -> list[Finding]:

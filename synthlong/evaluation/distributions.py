@@ -11,16 +11,16 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from scipy.special import rel_entr
-from ..analysis.pair import Pair
-from .variables import Finding, Visits, enough_subjects, resample
 
+from ..analysis.pair import Pair
 from ..data.columns import Column
 from ..data.panel import Floats, Ints
+from .variables import Finding, Visits, enough_subjects, resample
 
 FLOOR_REPEATS = 10
 
 # %% ../../nbs/evaluation/01_distributions.ipynb #a5a2372e
-def js_distance(p: Floats, q: Floats) -> Floats:
+def js_distance(p: np.ndarray, q: np.ndarray) -> Floats:
     """The distance between counts, along their last axis. It is 1 if either is empty."""
     sizes = p.sum(axis=-1, keepdims=True), q.sum(axis=-1, keepdims=True)
     p, q = p / np.maximum(sizes[0], 1e-300), q / np.maximum(sizes[1], 1e-300)
@@ -62,7 +62,10 @@ class Distributions:
         for name, js, floor in self.by_column.itertuples():
             chance = 3 * floor / np.sqrt((self.cells.column == name).sum())
             if js - floor > max(0.05, chance):
-                text = f"'{name}' is distributed differently: JS distance {js:.2f}, against {floor:.2f} for a second real sample."
+                text = (
+                    f"'{name}' is distributed differently: JS distance {js:.2f}, against "
+                    f"{floor:.2f} for a second real sample."
+                )
                 found.append(Finding("distribution", [name], text, (js - floor) / 0.1 + 0.5))
         return found
 
@@ -106,7 +109,7 @@ def describe_visits(pair: Pair) -> pd.DataFrame:
     for name, side in pair.sides.items():
         rows = visits.rows(side.panel)
         values = pd.DataFrame(
-            side.panel.values[np.ix_(rows[rows >= 0], places)].clip(low, high),
+            side.panel.values[rows[rows >= 0]][:, places].clip(low, high),
             columns=[schema.columns[j].title for j in places],
         )
         cells = values.groupby(np.array(visits.labels)[np.nonzero(rows >= 0)[0]], sort=False)

@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from .privacy.audit import Audit
 
 from ..analysis.pair import Pair, read_side
 from ..analysis.prediction import predict_pair
@@ -23,6 +22,7 @@ from .dependencies import check_dependencies
 from .detection import detect
 from .diagnosis import diagnose
 from .distributions import compare_distributions
+from .privacy.audit import Audit
 from .process import compare_process
 from .variables import Finding
 
@@ -47,7 +47,10 @@ def _replayed(pair: Pair) -> list[Finding]:
         if column.discrete and column.note and not column.mint and column.form.style == "label":
             hidden = pair.real.cells[column.name][np.isnan(pair.real.panel.values[:, j])].dropna()
             if pair.fake.cells[column.name].dropna().astype(str).isin(hidden.astype(str)).any():
-                text = f"'{column.title}' holds names, notes or labels of fewer than {pair.schema.min_subjects} real subjects."
+                text = (
+                    f"'{column.title}' holds names, notes or labels of fewer than "
+                    f"{pair.schema.min_subjects} real subjects."
+                )
                 found.append(Finding("disclosure", [column.title], text, 100.0))
     return found
 
@@ -97,14 +100,18 @@ class Evidence:
                 3 * refit.floor / np.sqrt(2 / np.pi),
             )
             if len(shifts) and shifts.max() > chance:
-                text = f"In the analysis {refit.title}, the term '{shifts.idxmax()}' moves by {shifts.max():.1f} standard errors."
+                text = (
+                    f"In the analysis {refit.title}, the term '{shifts.idxmax()}' moves by "
+                    f"{shifts.max():.1f} standard errors."
+                )
                 found.append(Finding("analysis", [], text, shifts.max() / chance))
             if refit.table.synthetic.hasnans:
                 found.append(
                     Finding(
                         "analysis",
                         [],
-                        f"The analysis {refit.title} cannot be repeated in full on the synthetic data.",
+                        f"The analysis {refit.title} cannot be repeated in full on the synthetic "
+                        "data.",
                         3.0,
                     )
                 )

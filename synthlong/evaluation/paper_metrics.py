@@ -8,11 +8,11 @@ __all__ = ['paper_metrics']
 # %% ../../nbs/evaluation/07_paper_metrics.ipynb #044597b2
 import numpy as np
 import pandas as pd
-from ..analysis.pair import Pair, Side
-from .distributions import js_distance
 
+from ..analysis.pair import Pair, Side
 from ..data.cohort import Cohort
 from ..data.panel import Floats
+from .distributions import js_distance
 
 # %% ../../nbs/evaluation/07_paper_metrics.ipynb #aebe35fa
 def _wide(side: Side, pair: Pair) -> pd.DataFrame:
@@ -28,7 +28,9 @@ def _wide(side: Side, pair: Pair) -> pd.DataFrame:
     wide = table[varying].groupby([panel.subject, visit]).first().unstack()
     wide.columns = [f"{name}_{at:g}" for name, at in wide.columns]
     wide = wide.join(table[static].groupby(panel.subject).first())
-    return wide if schema.group is None else wide.assign(**{str(schema.group): panel.group + 1.0})
+    if schema.group is not None:
+        wide[str(schema.group)] = panel.group + 1.0
+    return wide
 
 
 def _paper_js(real: Floats, fake: Floats) -> float:

@@ -10,12 +10,12 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from ..analysis.pair import Pair
-from .variables import Finding, resample
 
+from ..analysis.pair import Pair
 from ..data.panel import Floats, Ints, Panel
 from ..data.protection import safe_range
 from ..data.schema import Schema
+from .variables import Finding, resample
 
 # %% ../../nbs/evaluation/04_process.ipynb #48e24a26
 def process_measures(schema: Schema, panel: Panel) -> dict[str, tuple[Floats, Ints]]:
@@ -47,7 +47,8 @@ class Process:
             Finding(
                 "visits",
                 [],
-                f"The {name} is distributed differently: by {row.distance:.0%} of cases, against {row.floor:.0%} for a second real sample.",
+                f"The {name} is distributed differently: by {row.distance:.0%} of cases, against "
+                f"{row.floor:.0%} for a second real sample.",
                 row.distance / 0.1,
             )
             for name, row in self.table.iterrows()
@@ -55,7 +56,7 @@ class Process:
         ]
 
 
-def _distance(a: Floats, b: Floats) -> float:
+def _distance(a: np.ndarray, b: np.ndarray) -> float:
     return (
         float(np.abs(a.cumsum() / a.sum() - b.cumsum() / b.sum()).max())
         if a.any() and b.any()

@@ -15,8 +15,6 @@ from typing import Any
 
 import jinja2
 import pandas as pd
-from .evidence import Evidence, plain
-from .privacy.audit import Audit, audit
 
 from .. import __version__
 from ..analysis.pair import Pair
@@ -26,6 +24,8 @@ from ..data.cohort import Cohort, listed
 from ..data.files import FilePath, atomic
 from . import figures
 from .distributions import describe_visits
+from .evidence import Evidence, plain
+from .privacy.audit import Audit, audit
 from ..plots.style import Plot
 from ..stats.workers import random_stream
 
@@ -144,7 +144,8 @@ class Report:
             "Classifier AUC": "detection_auc",
         }
         lines = [
-            f"{title:<21} {_figure(m[key], '.3f')}  (a second real sample: {_figure(m[key + '_floor'], '.3f')})"
+            f"{title:<21} {_figure(m[key], '.3f')}  (a second real sample: "
+            f"{_figure(m[key + '_floor'], '.3f')})"
             for title, key in measures.items()
         ]
         lines += [f"Privacy: {self.audit.verdict}. {self.audit.reason}"]

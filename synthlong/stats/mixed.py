@@ -104,9 +104,9 @@ class MixedSolution:
 
 def _whitening(x: Floats) -> Floats:
     """A matrix T such that X T is orthonormal up to sqrt(n); an aliased column's row is zero."""
-    r, kept = np.linalg.qr(x, mode="r") / np.sqrt(len(x)), list[int]()
+    r, kept = np.asarray(np.linalg.qr(x, mode="r")) / np.sqrt(len(x)), list[int]()
     for j in range(x.shape[1]):
-        part = np.linalg.qr(r[:, [*kept, j]], mode="r")
+        part = np.asarray(np.linalg.qr(r[:, [*kept, j]], mode="r"))
         if len(part) > len(kept) and abs(part[-1, -1]) > 1e-11 * np.linalg.norm(r[:, j]):
             kept.append(j)
     if not kept:

@@ -102,7 +102,7 @@ class Trees:
 
 def fit_trees(
     x: Floats,
-    y: Floats,  # True and False for log odds
+    y: np.ndarray,  # True and False for log odds
     start: Floats,  # the prediction that the trees add to
     subject: Ints,
     min_subjects: int,
@@ -184,7 +184,7 @@ def constant(value: float) -> Regression:
 
 def fit_regression(
     x: Floats,  # no blanks
-    y: Floats,  # True and False for log odds
+    y: np.ndarray,  # True and False for log odds
     subject: Ints,
     min_subjects: int,  # an outcome of fewer subjects gets a rate and nothing else
     rng: np.random.Generator | None = None,  # None for the linear part alone

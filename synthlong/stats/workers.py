@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['Result', 'random_stream', 'run_all']
 
-# %% ../../nbs/stats/02_workers.ipynb #78b0b034
+# %% ../../nbs/stats/02_workers.ipynb #e2b6ba3c
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -36,4 +37,5 @@ def run_all(
     workers = Parallel(n_jobs, prefer="threads", return_as="generator")
     with threadpool_limits(1, user_api="blas"):
         results = workers(delayed(function)(*task) for task in tasks)
-        return list(tqdm(results, title, len(tasks), leave=False, delay=2))
+        watched = sys.stderr.isatty() or "ipykernel" in sys.modules
+        return list(tqdm(results, title, len(tasks), leave=False, delay=2, disable=not watched))

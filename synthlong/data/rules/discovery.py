@@ -9,12 +9,12 @@ __all__ = ['MAX_SEARCHED_ROWS', 'discover_rules']
 from collections.abc import Iterable
 
 import numpy as np
+
+from ..panel import Floats, Panel
 from . import patterns
 from .core import Band, Never, Rule, breakers
 from .formulas import propose_formulas
 from .text import allow_rounding
-
-from ..panel import Floats, Panel
 from ..schema import Schema
 
 MAX_SEARCHED_ROWS = 200_000

@@ -75,7 +75,7 @@ def _complete_block(known: np.ndarray, target: int) -> tuple[Ints, Ints]:
 def near_equations(matrix: Floats) -> Iterator[tuple[Ints, Floats]]:
     """Sets of columns, with weights, whose sum is nearly constant."""
     known, blocks = ~np.isnan(matrix), {}
-    for target in np.flatnonzero(known.sum(axis=0) >= 20):
+    for target in np.flatnonzero(known.sum(axis=0) >= 20).tolist():
         pattern = known[:, target].tobytes()
         if pattern not in blocks:
             rows, columns = _complete_block(known, target)

@@ -13,12 +13,12 @@ from itertools import combinations, permutations
 
 import numpy as np
 import pandas as pd
-from .core import Band, Condition, Lookup, Never, Rule
-from .formulas import roundest, simple_weight
-from .text import learn_lookup
 
 from ..panel import Floats, Ints, Mask, Panel
 from ..protection import subject_maxima
+from .core import Band, Condition, Lookup, Never, Rule
+from .formulas import roundest, simple_weight
+from .text import learn_lookup
 from ..schema import Schema
 
 MAX_CROSSED_LEVELS = 40
@@ -132,7 +132,7 @@ def factors(schema: Schema, panel: Panel) -> list[Factor]:
     return found
 
 
-def _crossed(a: Ints, b: Ints, shape: tuple[int, int], weight: Floats) -> Floats:
+def _crossed(a: Ints, b: Ints, shape: tuple[int, int], weight: Floats) -> np.ndarray:
     """A cross table in which each subject's rows weigh 1 together."""
     both = (a >= 0) & (b >= 0)
     return np.bincount(a[both] * shape[1] + b[both], weight[both], shape[0] * shape[1]).reshape(

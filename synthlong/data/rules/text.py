@@ -145,9 +145,9 @@ class _Reader:
     def linear(self, node: ast.expr) -> Terms:
         function, inner = _call(node)
         if function in ("step", "previous"):
-            now = {key: weight for key, weight in self.linear(inner).items() if key}
-            before: Terms = {(key[0], True): weight for key, weight in now.items()}
-            return before if function == "previous" else _combine({**now}, before, -1)
+            now: Terms = {key: weight for key, weight in self.linear(inner).items() if key}
+            before: Terms = {(key[0], True): weight for key, weight in now.items() if key}
+            return before if function == "previous" else _combine(now, before, -1)
         if isinstance(node, ast.Constant) and isinstance(node.value, int | float):
             return {None: float(node.value)}
         if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub):

@@ -13,11 +13,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from scipy import stats
-from .space import Space
 
 from ...data.panel import Floats, Ints, Mask, Panel
 from ...data.protection import shared_values
 from ..detection import area_under_curve
+from .space import Space
 from ...stats.subjects import nearest
 
 MAX_TARGETS, MAX_SECRETS = 4000, 8

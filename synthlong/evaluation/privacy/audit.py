@@ -12,12 +12,12 @@ from html import escape
 import numpy as np
 import pandas as pd
 from scipy import stats
-from . import attacks
-from .attacks import MAX_TARGETS, Attack
-from .space import Space, build_space
 
 from ...data.cohort import Cohort, require_cohort
 from ...data.panel import Floats, Ints, Mask
+from . import attacks
+from .attacks import MAX_TARGETS, Attack
+from .space import Space, build_space
 from ...stats.subjects import nearest
 from ...stats.workers import random_stream
 
@@ -55,8 +55,10 @@ class Audit:
         if self.why_not:
             return f"No copies of real subjects were found, but {self.why_not}."
         return (
-            "No attack did better on the subjects that were trained on than on others, beyond chance. "
-            f"Near copies of fewer than {self.could_miss:.1%} of the subjects could have gone unnoticed."
+            "No attack did better on the subjects that were trained on than on others, beyond "
+            "chance. "
+            f"Near copies of fewer than {self.could_miss:.1%} of the subjects could have gone "
+            "unnoticed."
         )
 
     def __repr__(self) -> str:

@@ -19,7 +19,7 @@ from ...stats.regression import Trees, fit_trees
 def roundness(values: Floats, width: float) -> Floats:
     """How many of the usual steps (1, 5, 10, 50, ...) each value is a multiple of."""
     steps = 10 ** np.floor(np.log10(width or 1)) * np.array([0.5, 0.1, 0.05, 0.01, 0.005, 0.001])
-    return sum(np.abs(values / step - np.round(values / step)) < 1e-4 for step in steps) / 2
+    return np.sum([np.abs(values / s - np.round(values / s)) < 1e-4 for s in steps], axis=0) / 2
 
 
 @dataclass

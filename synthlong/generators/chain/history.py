@@ -51,7 +51,7 @@ def fit_encoder(column: Column, values: Floats, panel: Panel, is_time: bool, k: 
     """The encoder of a column that is not empty."""
     steps = panel.steps(values)
     moves = not column.discrete and not column.static and panel.count(~np.isnan(steps)) >= k
-    flags = np.empty(0)
+    flags: Floats = np.empty(0)
     if column.levels is not None and len(column.levels) > 2:
         if column.discrete or (is_time and len(column.levels) <= MAX_FLAGS):
             seen, count = np.unique(values[np.isin(values, column.levels)], return_counts=True)
@@ -81,6 +81,10 @@ class Layout:
     def now(self) -> Ints:
         """The same for the row so far."""
         return np.cumsum([self.past[-1], *(encoder.width + 1 for encoder in self.encoders)])
+
+    @property
+    def static(self) -> Ints:
+        return np.array(self.order[: self.n_static], int)
 
     @property
     def kin(self) -> int:
@@ -158,7 +162,7 @@ class History:
     def meet_relatives(self, who: Ints, earlier: Ints, group: Ints, first_rows: Floats) -> None:
         """Tell the subjects `who` about the finished subjects `earlier` of their groups."""
         layout, size = self.layout, group.max() + 1
-        static = layout.order[: layout.n_static]
+        static = layout.static
         own_mean = layout.past[:-1] + [encoder.width for encoder in layout.encoders]
         levels = np.r_[layout.now[: layout.n_static], own_mean[layout.n_static :]]
         total = np.zeros((size, layout.kin))

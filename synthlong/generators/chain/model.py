@@ -87,7 +87,7 @@ class VisitChain(Generator):
         if given is None:
             return self._walk(_draw_groups(n, self.learned_.group_sizes, rng), rng).run()
         walk, layout = self._walk(given.group, rng), self.learned_.chain.layout
-        static = layout.order[: layout.n_static]
+        static = layout.static
         walk.rows = given.values.copy()
         if not given.fixed[static].all():
             pool = self._walk(np.arange(max(10 * n, 3000)), rng).statics()

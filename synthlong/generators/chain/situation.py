@@ -100,10 +100,10 @@ class Situation:
             usable[i] = (name == "blank") | (inside & ~(pinned & open_ended))
             usable[i] &= ~(self.same(values[:i], values[i]) & usable[:i]).any(axis=0)
         usable &= self.allowed.admits(values)
-        rest = np.zeros(len(low), bool)
+        rest: Mask = np.zeros(len(low), bool)
         if open_ended:
             probes = low + np.array([[0.0], [0.37], [1.0]]) * (high - low)
-            rest = self.allowed.admits(self.column.snap(probes, low, high)).any(axis=0)
+            rest |= self.allowed.admits(self.column.snap(probes, low, high)).any(axis=0)
             rest = (rest & (low <= high + self.resolution)) | pinned
             if self.column.levels is not None and self.allowed.checks:
                 rest |= self.allowed.admits(self.column.levels[:, None] + 0 * low).any(axis=0)

@@ -122,7 +122,7 @@ def fit_chain(
     layout = fit_layout(schema, panel, draw_order(schema, rules, panel))
     panel = _with_endings(panel)
     ends = panel.starts + panel.visits - 1
-    static = layout.order[: layout.n_static]
+    static = layout.static
     panel.values[np.ix_(ends, static)] = panel.values[np.ix_(ends - 1, static)]
     features, last, last_time = replay(layout, panel)
     remembered = [memories(rule, panel) for rule in rules]

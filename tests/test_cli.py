@@ -1,0 +1,132 @@
+import hashlib
+import json
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+import pytest
+
+import synthlong as sl
+from synthlong import cli
+
+ROLES = ["--id", "patient", "--time", "seen"]
+
+
+@pytest.fixture
+def run(clinic, tmp_path, monkeypatch, capsys):
+    """Runs the command in a folder that holds real.csv, and gives its status and output."""
+    monkeypatch.chdir(tmp_path)
+    sl.write_table(
+        clinic[["patient", "seen", "zip", "weight"]].assign(name=clinic.patient), "real.csv"
+    )
+
+    def command(*arguments):
+        monkeypatch.setattr(sys, "argv", ["synthlong", *arguments])
+        with pytest.raises(SystemExit) as stop:
+            cli.main()
+        return stop.value.code, "".join(capsys.readouterr())
+
+    return command
+
+
+@pytest.mark.filterwarnings("always::synthlong.data.errors.ProtectionWarning")
+def test_synthesize_sample_and_evaluate(run):
+    status, output = run(
+        "synthesize",
+        "real.csv",
+        *ROLES,
+        "-o",
+        "a.csv",
+        "-n",
+        "80",
+        "--seed",
+        "3",
+        "--save",
+        "m",
+        "--report",
+        "a.html",
+        "--json",
+        "a.json",
+    )
+    assert status == 0 and "Note: 'name': holds names" in output
+    assert hashlib.sha256(Path("a.csv").read_bytes()).hexdigest() in Path("a.html").read_text(
+        "utf-8"
+    )
+    assert json.loads(Path("a.json").read_text())["record"]["method"] == "chain"
+
+    assert run("sample", "m", "-o", "b.csv", "-n", "80", "--seed", "3")[0] == 0
+    assert Path("b.csv").read_bytes() == Path("a.csv").read_bytes()
+
+    assert (
+        run(
+            "evaluate", "real.csv", "a.csv", *ROLES, "--json", "b.json", "--formula", "weight ~ zip"
+        )[0]
+        == 0
+    )
+    real = sl.Cohort(sl.read_table("real.csv"), "patient", "seen")
+    metrics = sl.evaluate(real, sl.read_table("a.csv"), analyses="weight ~ zip").metrics
+    written = json.loads(Path("b.json").read_text())
+    assert written.pop("record")["sha256"] == metrics.pop("record")["sha256"] and written == metrics
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["synthesize", "real.csv", *ROLES, "-o", "./real.csv"], "is an input"),
+        (["synthesize", "real.csv", *ROLES, "-o", "a.csv", "--save", "a.csv"], "another output"),
+        (["synthesize", "real.csv", *ROLES, "-o", "a.docx"], "not supported"),
+        (["synthesize", "real.csv", *ROLES, "-o", "."], "is a folder"),
+        (["synthesize", "real.csv", *ROLES, "-o", "real.csv/a.csv"], "check the paths"),
+        (["synthesize", "real.csv", *ROLES, "-o", "a.csv", "--method", "gan"], "no method 'gan'"),
+        (
+            ["synthesize", "real.csv", *ROLES, "-o", "a.csv", "--rule", "weight <"],
+            "Rule 1 cannot be read",
+        ),
+        (
+            ["synthesize", "real.csv", *ROLES, "-o", "a.csv", "--json", "j", "--formula", "y ~ x"],
+            "formula cannot be computed",
+        ),
+        (["synthesize", "real.csv", "--id", "patient", "-o", "a.csv"], "--time"),
+        (
+            ["synthesize", "real.csv", "--id", "pat", "--time", "seen", "-o", "a.csv"],
+            "no column 'pat'",
+        ),
+        (["synthesize", "none.csv", *ROLES, "-o", "a.csv"], "no file"),
+        (["sample", "real.csv", "-o", "a.csv"], "not a synthlong model"),
+        (["evaluate", "real.csv", "real.csv", *ROLES, "--report", "real.csv"], "is an input"),
+    ],
+)
+def test_bad_input_gets_one_sentence_and_leaves_nothing(run, arguments, message):
+    before = Path("real.csv").read_bytes()
+    status, _ = run(*arguments)
+    assert status.startswith("Error: ") and message in status and "\n" not in status
+    assert [path.name for path in Path().iterdir()] == ["real.csv"] and Path(
+        "real.csv"
+    ).read_bytes() == before
+
+
+def test_demo(tmp_path):
+    command = Path(sysconfig.get_path("scripts"), "synthlong")
+    subprocess.run([command, "demo", "-o", tmp_path], check=True, capture_output=True)
+    table = sl.read_table(tmp_path / "synthetic.csv")
+    assert (
+        table.pers_ID.nunique() == 1312
+        and (table.EW_p + table.Fett_p + table.KH_p - 100).abs().max() < 1e-9
+    )
+    assert "simulated" in (tmp_path / "report.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("code", "absent"),
+    [
+        ("import synthlong.cli", "numpy"),
+        ("import synthlong as sl; sl.synthesize(sl.simulate_nutrition(45), seed=0)", "torch"),
+    ],
+)
+def test_heavy_libraries_load_only_when_needed(code, absent):
+    check = f"{code}; import sys; print({absent!r} in sys.modules)"
+    assert (
+        subprocess.run([sys.executable, "-c", check], capture_output=True, text=True).stdout
+        == "False\n"
+    )

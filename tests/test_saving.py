@@ -1,0 +1,45 @@
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import synthlong as sl
+from synthlong.generators import saving
+
+RELEASED = sorted(Path(__file__).with_name("models").glob("*.synthlong"))
+
+
+@pytest.mark.parametrize("path", RELEASED, ids=lambda path: path.stem)
+def test_released_models_still_open(path):
+    """These files were fitted to `make_clinic()`. They are never written again."""
+    fake = sl.load(path).sample(500, seed=0).table
+    assert fake.shape[1] == 15 and fake.patient.nunique() == 500
+    assert fake.weight.mean() == pytest.approx(75, abs=3)
+    assert (fake.bmi - fake.weight / (fake.height / 100) ** 2).abs().max() < 0.051
+
+
+def test_damaged_and_foreign_files_are_refused(tmp_path):
+    whole, rng = RELEASED[0].read_bytes(), np.random.default_rng(0)
+    flipped = [
+        whole[:i] + bytes([whole[i] ^ 1]) + whole[i + 1 :]
+        for i in rng.integers(len(whole), size=40)
+    ]
+    for data in [b"", b"id,x\n1,2\n", pickle.dumps({"a": 1}), whole[:-9], *flipped]:
+        (tmp_path / "model").write_bytes(data)
+        with pytest.raises(sl.InputError, match="damaged or is not"):
+            sl.load(tmp_path / "model")
+
+
+def test_a_newer_format_asks_for_an_upgrade(tmp_path, monkeypatch):
+    model = sl.load(RELEASED[0])
+    with monkeypatch.context() as patch:
+        patch.setattr(saving, "FORMAT", saving.FORMAT + 1)
+        model.save(tmp_path / "model")
+    with pytest.raises(sl.InputError, match="newer synthlong"):
+        sl.load(tmp_path / "model")
+
+
+def test_an_unfitted_model_says_so(tmp_path):
+    with pytest.raises(sl.InputError, match="call fit"):
+        sl.VisitChain().save(tmp_path / "model")
