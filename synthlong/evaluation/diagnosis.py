@@ -141,11 +141,9 @@ def _compare_own(
     support[3], support[4] = samples[0].support(rows[0], stepped=True), members[0].sum()
     usable = (support >= least) & ~np.isnan(real)
     usable[2:4, variables.static] = usable[2:4, variables.time] = False
-    usable[1] &= [
-        not (c.kind == "category" and len(np.asarray(c.levels))) for c in variables.columns
-    ]
+    usable[1] &= [column.kind != "category" for column in variables.columns]
     fake[2:4] = np.nan_to_num(fake[2:4])  # what cannot be computed is absent, not fine
-    # A rare value can be absent by chance, with no variance at all. The real variance still applies.
+    # A rare value can be absent by chance and show no variance. The real variance still applies.
     variance += np.maximum(
         fake_variance, variance * members[0].sum() / members[1].sum() * (fake_variance == 0)
     )
@@ -199,25 +197,25 @@ def _sentence(row: pd.Series) -> str:
     name, real, fake = f"'{row.variable}'", row.real, row.synthetic
     text = {
         "level": (
-        f"The mean of {name} is {abs(fake - real):.2f} SD too "
-        f"{'high' if fake > real else 'low'}"
+            f"The mean of {name} is {abs(fake - real):.2f} SD too "
+            f"{'high' if fake > real else 'low'}"
         ),
         "spread": f"The spread of {name} is {fake / max(real, 1e-9):.2f} times the real one",
         "trend": (
-        f"The trend of {name} over time is {fake:+.2f} SD per SD of time, against {real:+.2f} "
-        "in the real data"
+            f"The trend of {name} over time is {fake:+.2f} SD per SD of time, against {real:+.2f} "
+            "in the real data"
         ),
         "continuity": (
-        f"A subject's visits hang together {'less' if fake < real else 'more'} than they "
-        f"should: {name} "
-        )
-        f"correlates {fake:.2f} with its previous value, against {real:.2f} in the real data",
+            f"A subject's visits hang together {'less' if fake < real else 'more'} than they "
+            f"should: {name} correlates {fake:.2f} with its previous value, against {real:.2f} in "
+            "the real data"
+        ),
         "blanks": (
-        f"'{row.column}' is blank or unreadable in {fake:.0%} of rows, against {real:.0%} in "
-        "the real data"
+            f"'{row.column}' is blank or unreadable in {fake:.0%} of rows, against {real:.0%} in "
+            "the real data"
         ),
         "pair": (
-        f"{name} and '{row.other}' correlate {fake:.2f}, against {real:.2f} in the real data"
+            f"{name} and '{row.other}' correlate {fake:.2f}, against {real:.2f} in the real data"
         ),
     }[row.topic]
     return text + f", among subjects with {row.subgroup}" * bool(row.subgroup) + "."

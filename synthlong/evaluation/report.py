@@ -154,7 +154,8 @@ class Report:
 
     def _repr_html_(self) -> str:
         style = "width:100%;height:46rem;border:1px solid #ccc"
-        return f'<iframe title="synthlong report" sandbox style="{style}" srcdoc="{escape(self.html())}"></iframe>'
+        page = escape(self.html())
+        return f'<iframe title="Report" sandbox style="{style}" srcdoc="{page}"></iframe>'
 
 # %% ../../nbs/evaluation/10_report.ipynb #2838f955
 def evaluate(

@@ -113,5 +113,5 @@ def resample(real: Panel, size: int, rng: np.random.Generator) -> Floats:
 
 
 def sampling_unit(panel: Panel) -> Ints:
-    """Each subject's family, if there are many families; else the subject. A few sites are fixed."""
+    """Each subject's family if there are many, or else the subject: a few sites are fixed."""
     return panel.group if panel.group.max() >= 50 else np.arange(panel.n_subjects)

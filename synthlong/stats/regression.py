@@ -21,10 +21,12 @@ if TYPE_CHECKING:
 MAX_FEATURES, MAX_TREE_FEATURES, CERTAIN = 60, 12, 40.0
 
 # %% ../../nbs/stats/01_regression.ipynb #0a296898
-def _shrink(precision: Floats, pull: Floats, prior: Floats, rounds: int) -> tuple[Floats, Floats]:
+def _shrink(
+    precision: Floats, pull: Floats, prior: Floats, least: Floats, rounds: int
+) -> tuple[Floats, Floats]:
     """The posterior mean, and the prior variances after some EM rounds."""
     for _ in range(rounds):
-        covariance = np.linalg.inv(precision + np.diag(1 / prior))
+        covariance = np.linalg.inv(precision + np.diag(1 / np.maximum(prior, least)))
         weights = covariance @ pull
         prior = (weights**2 + np.diag(covariance) + 1 / np.mean(1 / prior)) / 2
     return weights, prior
@@ -42,24 +44,26 @@ def _screen(x: Floats, y: Floats) -> Ints:
     return np.sort(near[np.argsort(-np.abs(np.linalg.solve(gram, y @ x)))[:MAX_FEATURES]])
 
 
-def _gaussian(x: Floats, y: Floats) -> tuple[Floats, float]:
+def _gaussian(x: Floats, y: Floats, least: Floats) -> tuple[Floats, float]:
     scale = y.std()
     target = (y - y.mean()) / scale
     gram, pull = x.T @ x, target @ x
     prior, noise = np.full(len(pull), 0.3 / len(pull)), 0.7
     for _ in range(4):
-        weights, prior = _shrink(gram / noise, pull / noise, prior, 3)
+        weights, prior = _shrink(gram / noise, pull / noise, prior, least, 3)
         noise = max(1 - (2 * weights @ pull - weights @ gram @ weights) / len(y), 1e-5)
     return weights * scale, float(y.mean())
 
 
-def _logistic(x: Floats, y: Floats) -> tuple[Floats, float]:
+def _logistic(x: Floats, y: Floats, least: Floats) -> tuple[Floats, float]:
     weights, prior = np.zeros(x.shape[1]), np.full(x.shape[1], 0.5 / x.shape[1])
     intercept = float(np.log(y.mean() / (1 - y.mean())))
 
     def loss(weights: Floats, intercept: float) -> float:
         odds = x @ weights + intercept
-        return float(np.logaddexp(0, odds).sum() - y @ odds + weights**2 @ (0.5 / prior))
+        return float(
+            np.logaddexp(0, odds).sum() - y @ odds + weights**2 @ (0.5 / np.maximum(prior, least))
+        )
 
     for _ in range(12):
         odds = x @ weights + intercept
@@ -67,7 +71,7 @@ def _logistic(x: Floats, y: Floats) -> tuple[Floats, float]:
         mass = chance * (1 - chance) + 1e-6
         centre, work = mass @ x / mass.sum(), mass * odds + y - chance
         rooted = ((x - centre) * np.sqrt(mass)[:, None]).astype(np.float32)
-        goal, prior = _shrink(rooted.T @ rooted, work @ x - work.sum() * centre, prior, 2)
+        goal, prior = _shrink(rooted.T @ rooted, work @ x - work.sum() * centre, prior, least, 2)
         move, shift = goal - weights, work.sum() / mass.sum() - centre @ goal - intercept
         before, share = loss(weights, intercept), 1.0
         while (after := loss(weights + share * move, intercept + share * shift)) > before:
@@ -189,6 +193,8 @@ def fit_regression(
     min_subjects: int,  # an outcome of fewer subjects gets a rate and nothing else
     rng: np.random.Generator | None = None,  # None for the linear part alone
     favourites: Ints | None = None,  # features that the trees always see
+    spared: Ints
+    | None = None,  # features that are always kept and, with many subjects, hardly shrunk
 ) -> Regression:
     """Regress `y` on `x`."""
     binary = y.dtype == bool
@@ -204,12 +210,15 @@ def fit_regression(
     # A rare flag is not blown up to unit variance: its weight would follow a few subjects.
     factor = np.where(scale > 1e-4, 1 / np.maximum(scale, 0.2), 0).astype(np.float32)
     standard *= factor
-    features = _screen(standard, y)
+    spared = np.empty(0, int) if spared is None else spared[:MAX_FEATURES]
+    features = np.union1d(_screen(standard, y), spared)
     features = features[factor[features] > 0]
     if not len(features):
         return constant(np.log(y.mean() / (1 - y.mean())) if binary else y.mean())
+    # The least prior variance. Shrinking a trend would bias it, which matters once data are many.
+    least = np.isin(features, spared) * min((subjects / 2000) ** 2, 1.0)
     weights, intercept = (_logistic if binary else _gaussian)(
-        standard[:, features].astype(float), y
+        standard[:, features].astype(float), y, least
     )
     raw = weights * factor[features]
     fit = Regression(float(intercept - centre[features] @ raw), features, raw)

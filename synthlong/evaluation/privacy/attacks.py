@@ -167,7 +167,7 @@ def inferred(space: Space, real: Floats, rng: np.random.Generator) -> Floats:
 
 
 def replayed_text(space: Space, min_subjects: int) -> Mask:
-    """Which real subjects have a name, record number or rare label that the synthetic table holds."""
+    """Whose name, record number or rare label the synthetic table holds."""
     panel, rows = space.real_panel, np.zeros(len(space.real_panel.values), bool)
     for column, real, fake in zip(
         space.columns, panel.values.T, space.fake_panel.values.T, strict=True

@@ -97,12 +97,13 @@ def fit_amount(
     rng: np.random.Generator,
     favourites: Ints | None,  # features for the trees; None for no trees
     stratum_rows: int = 150,
+    curves: Ints | None = None,  # features that are not shrunk
 ) -> Amount:
     """The distribution of `distance` given `x`."""
     strata = fit_strata(distance, key, subject, min_subjects, stratum_rows)
     score = strata.score(distance, strata.stratum(key), rng.random(len(distance)))
     boosted = None if favourites is None else rng
-    mean = fit_regression(x, score, subject, min_subjects, boosted, favourites)
+    mean = fit_regression(x, score, subject, min_subjects, boosted, favourites, curves)
     fitted = mean(x)
     size = np.abs(score - fitted)
     spread = fit_regression(

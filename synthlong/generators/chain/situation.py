@@ -16,7 +16,7 @@ from ...data.rules.core import Allowed
 from .history import Encoder
 
 Point = tuple[str, float]  # a reference and a distance from it
-AMOUNT_REFERENCES = ("zero", "last", "clock", "low", "high")
+AMOUNT_REFERENCES = ("zero", "last", "clock", "low", "high", "along")
 
 # %% ../../../nbs/generators/chain/02_situation.ipynb #73187719
 @dataclass
@@ -29,12 +29,13 @@ class Situation:
     last: Floats  # the column's last value
     elapsed: Floats  # time since then
     allowed: Allowed
+    before: Allowed  # the bounds that other columns set for the last value
     wave: Floats  # the time if it lies on a grid, else the number of the visit
     gap: Floats  # likewise: the time since the last value, or the number of the visit
 
     def key(self, reference: str) -> Floats:
         """The stratum of an amount: levels differ by wave, and steps by the time they span."""
-        return self.gap if reference in ("last", "clock") else self.wave
+        return self.gap if reference in ("last", "clock", "along") else self.wave
 
     def references(self, rate: float) -> dict[str, Floats]:
         """What a value can be measured from; NaN where a reference does not exist."""
@@ -43,6 +44,9 @@ class Situation:
         found["clock"] = self.last + rate * self.elapsed
         for name, bound in (("low", self.allowed.low), ("high", self.allowed.high)):
             found[name] = np.where(np.isfinite(bound), bound, np.nan)
+        with np.errstate(invalid="ignore"):  # the last value, moved as far as its bound has
+            moves = self.allowed.high - self.before.high, self.allowed.low - self.before.low
+        found["along"] = self.last + np.select(np.isfinite(moves), moves, np.nan)
         if levels is not None:
             ahead = np.searchsorted(levels, self.last, side="right")
             padded = np.r_[levels, np.nan, np.nan]
@@ -50,7 +54,7 @@ class Situation:
         return found
 
     def inputs(self) -> Floats:
-        """The features, and how much room the rules leave."""
+        """The features, how much room the rules leave and left, and how well the label suits."""
         room = []
         for bound in (self.allowed.low, self.allowed.high):
             bound = np.where(np.isfinite(bound), bound, np.nan)
@@ -58,6 +62,19 @@ class Situation:
                 np.nan_to_num(self.encoder.level.score(bound)),
                 self.encoder.change(bound, self.last),
             ]
+        slack = np.fmin(self.before.high - self.last, self.last - self.before.low)
+        width = self.column.high - self.column.low or 1
+        room.append(np.log(np.where(np.isfinite(slack), slack / width, 0).clip(0) + 0.002) / 2)
+        suits = np.zeros(len(slack))
+        if (weights := self.encoder.affinity) is not None:
+            expected = (
+                self.features[:, self.features.shape[1] + 1 - len(weights) :] @ weights[:-1]
+                + weights[-1]
+            )
+            suits = np.log(
+                (expected * (self.last[:, None] == self.encoder.flags)).sum(axis=1).clip(0.02)
+            )
+        room.append(suits)
         return np.concatenate([self.features, np.transpose(room)], axis=1, dtype=np.float32)
 
     def bounds(self) -> tuple[Floats, Floats]:
@@ -93,10 +110,13 @@ class Situation:
             -1, len(low)
         )
         usable = np.zeros(values.shape, bool)
-        for i, (name, _) in enumerate(points):
+        for i, (name, offset) in enumerate(points):
+            inside = (values[i] >= self.column.low - self.resolution) & (
+                values[i] <= self.column.high + self.resolution
+            )
             if name not in ("last", "zero"):
-                values[i] = self.column.snap(values[i], -np.inf, np.inf)
-            inside = (values[i] >= self.column.low) & (values[i] <= self.column.high)
+                ends = (low, high) if name in ("low", "high") else (-np.inf, np.inf)
+                values[i] = self.column.snap(values[i], *ends)
             usable[i] = (name == "blank") | (inside & ~(pinned & open_ended))
             usable[i] &= ~(self.same(values[:i], values[i]) & usable[:i]).any(axis=0)
         usable &= self.allowed.admits(values)
