@@ -15,13 +15,18 @@ _HOME = {
     "Mixed": ".analysis.refit",
     "ProtectionWarning": ".data.errors",
     "StatisticalWarning": ".data.errors",
+    "Vambn": ".generators.vambn.model",
     "VisitChain": ".generators.chain.model",
     "audit": ".evaluation.privacy.audit",
+    "compare": ".evaluation.comparison",
+    "donald_modules": ".datasets.donald",
     "evaluate": ".evaluation.report",
     "fit_mixed": ".analysis.mixed",
     "load": ".generators.methods",
     "paper_metrics": ".evaluation.paper_metrics",
     "pool": ".analysis.pooling",
+    "propose_modules": ".generators.vambn.modules",
+    "read_donald": ".datasets.donald",
     "read_table": ".data.files",
     "refit": ".analysis.refit",
     "simulate_nutrition": ".datasets.nutrition",
@@ -48,12 +53,17 @@ if TYPE_CHECKING:
     from .data.errors import StatisticalWarning as StatisticalWarning
     from .data.files import read_table as read_table
     from .data.files import write_table as write_table
+    from .datasets.donald import donald_modules as donald_modules
+    from .datasets.donald import read_donald as read_donald
     from .datasets.nutrition import simulate_nutrition as simulate_nutrition
+    from .evaluation.comparison import compare as compare
     from .evaluation.paper_metrics import paper_metrics as paper_metrics
     from .evaluation.privacy.audit import audit as audit
     from .evaluation.report import evaluate as evaluate
     from .generators.chain.model import VisitChain as VisitChain
     from .generators.methods import load as load
+    from .generators.vambn.model import Vambn as Vambn
+    from .generators.vambn.modules import propose_modules as propose_modules
     from .release import synthesize as synthesize
 else:
 

@@ -15,7 +15,7 @@ from scipy.special import ndtri
 from ..data.panel import Floats, Ints
 from ..data.protection import coarse_step, holders, safe_range
 
-MAX_KNOTS, MAX_STRATA = 100, 30
+MAX_KNOTS, MAX_STRATA = 100, 100
 
 # %% ../../nbs/stats/00_quantiles.ipynb #32c43087
 def normal_score(share: Floats) -> Floats:
@@ -122,7 +122,7 @@ def fit_strata(
 ) -> Strata:
     """Marginals of `values` by `key`."""
     keys, count = holders(key, subject)
-    keys = keys[count >= max(min_rows, 8 * min_subjects)][:MAX_STRATA]
+    keys = keys[count >= max(min_rows, min_subjects)][:MAX_STRATA]
     rest = ~np.isin(key, keys)
     rest |= len(np.unique(subject[rest])) < 8 * min_subjects
     groups = [*(key == one for one in keys), rest]

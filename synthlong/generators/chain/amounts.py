@@ -100,7 +100,7 @@ def fit_amount(
     curves: Ints | None = None,  # features that are not shrunk
 ) -> Amount:
     """The distribution of `distance` given `x`."""
-    strata = fit_strata(distance, key, subject, min_subjects, stratum_rows)
+    strata = fit_strata(distance, key, subject, min_subjects, max(stratum_rows, 8 * min_subjects))
     score = strata.score(distance, strata.stratum(key), rng.random(len(distance)))
     boosted = None if favourites is None else rng
     mean = fit_regression(x, score, subject, min_subjects, boosted, favourites, curves)

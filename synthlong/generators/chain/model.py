@@ -9,17 +9,17 @@ __all__ = ['Learned', 'VisitChain']
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial import KDTree
 
-from ...data.panel import Floats, Ints, Panel
-from ..base import Generator, Given
+from ...data.panel import Ints, Panel
+from ..base import Generator
 from .amounts import Amount
 from .critic import Critic
 from .heaps import Heaps
 from .history import Encoder, Layout
 from .links import Link
 from .walk import Chain, Walk, fit_chain
-from ...stats.quantiles import Marginal, Strata, fit_marginal
+from ..given import Given, Groups, fit_groups, match, pool_size
+from ...stats.quantiles import Marginal, Strata
 from ...stats.regression import Regression, Trees
 
 # %% ../../../nbs/generators/chain/08_model.ipynb #6d1d4cc6
@@ -28,26 +28,7 @@ class Learned:
     """What `VisitChain` learns."""
 
     chain: Chain
-    group_sizes: Marginal
-
-
-def _draw_groups(n: int, sizes: Marginal, rng: np.random.Generator) -> Ints:
-    size = sizes.quantile(rng.random(n)).round().astype(int).clip(1)
-    return np.searchsorted(np.cumsum(size), np.arange(n), side="right")
-
-# %% ../../../nbs/generators/chain/08_model.ipynb #38e1f8a4
-def _complete(given: Given, pool: Floats, layout: Layout, rng: np.random.Generator) -> Floats:
-    turns = [turn for turn, j in enumerate(layout.order) if given.fixed[j]]
-    if not turns:
-        return pool[: len(given.values)]
-
-    def features(rows: Floats) -> Floats:
-        known = np.hstack([layout.encoders[t](rows[:, layout.order[t]]) for t in turns])
-        return np.column_stack([known, 0.02 * rng.random(len(rows))])  # breaks ties at random
-
-    nearest = KDTree(features(pool)).query(features(given.values), k=[1, 2, 3])[1]
-    chosen = nearest[np.arange(len(nearest)), rng.integers(3, size=len(nearest))]
-    return np.where(given.fixed, given.values, pool[chosen])
+    groups: Groups
 
 # %% ../../../nbs/generators/chain/08_model.ipynb #5712df22
 class VisitChain(Generator):
@@ -56,6 +37,7 @@ class VisitChain(Generator):
     method = "chain"
     parts = (
         Learned,
+        Groups,
         Chain,
         Layout,
         Encoder,
@@ -78,21 +60,22 @@ class VisitChain(Generator):
         self.enforce_rules, self.n_jobs = enforce_rules, n_jobs
 
     def _learn(self, panel: Panel, rng: np.random.Generator) -> Learned:
-        schema, sizes = self.shape_.schema, np.bincount(panel.group).astype(float)
+        schema = self.shape_.schema
         chain = fit_chain(schema, self._rules, panel, rng, self.n_jobs)
-        return Learned(chain, fit_marginal(sizes, np.arange(len(sizes)), schema.min_subjects))
+        return Learned(chain, fit_groups(schema, panel))
 
     def _walk(self, group: Ints, rng: np.random.Generator) -> Walk:
         return Walk(self.learned_.chain, self.shape_.schema, self._rules, group, rng)
 
     def _draw(self, n: int, rng: np.random.Generator, given: Given | None) -> Panel:
         if given is None:
-            return self._walk(_draw_groups(n, self.learned_.group_sizes, rng), rng).run()
-        walk, layout = self._walk(given.group, rng), self.learned_.chain.layout
-        static = layout.static
+            return self._walk(self.learned_.groups.draw(n, rng), rng).run()
+        walk, static = self._walk(given.group, rng), self.learned_.chain.layout.static
         walk.rows = given.values.copy()
         if not given.fixed[static].all():
-            pool = self._walk(np.arange(max(10 * n, 3000)), rng).statics()
-            walk.rows = _complete(given, pool, layout, rng)
+            pool = self._walk(np.arange(pool_size(n)), rng).statics()
+            walk.rows = np.where(
+                given.fixed, given.values, pool[match(given, pool, self.shape_.schema, rng)]
+            )
         walk.fixed[static] = True
         return walk.run()
