@@ -2,10 +2,12 @@
 
     python benchmarks/quality.py [--methods chain] [--cohorts pbcseq,rwm5yr] [--splits 0,1,2,3,4]
 
+A VAMBN method may carry a preset or settings: vambn-mt:paper, vambn-mt:code_size=1:components=2.
 Each generator is told only the id and the time. CPU seconds are for one fit and one draw.
 """
 
 import argparse
+import ast
 import io
 import sys
 import time
@@ -22,10 +24,23 @@ from synthlong.generators.methods import fresh_generator
 BENCH = Path(__file__).resolve().parents[2] / "shared" / "bench"
 
 
+def generator_for(text: str):
+    method, *options = text.split(":")
+    if not options:
+        return fresh_generator(method)
+    changes = {o.split("=")[0]: ast.literal_eval(o.split("=")[1]) for o in options if "=" in o}
+    preset = "paper" if "paper" in options else "default"
+    return sl.Vambn(fresh_generator(method).variant, preset, changes=changes)
+
+
 def score(name: str, method: str, split: int) -> dict:
     sys.path.insert(0, str(BENCH))
     warnings.simplefilter("ignore")
+    import lightgbm  # noqa: F401  (imports are not timed)
     import yardstick
+
+    import synthlong.generators.vambn.hivae  # noqa: F401
+    import synthlong.generators.vambn.search  # noqa: F401
 
     cohort, row = (
         replace(yardstick.COHORTS[name], split_seed=split),
@@ -33,7 +48,7 @@ def score(name: str, method: str, split: int) -> dict:
     )
     if method == "held-out half":
         return row | yardstick.score(cohort)
-    train, generator = cohort.split()[0], fresh_generator(method)
+    train, generator = cohort.split()[0], generator_for(method)
     start = time.process_time()
     fake = generator.fit(sl.Cohort(train, cohort.id, cohort.time), split).sample(seed=split)
     seconds = time.process_time() - start

@@ -79,10 +79,13 @@ class TrendStudy:
     """Trends in the real cohort and in synthetic replicates."""
 
     outcome: str
-    curves: pd.DataFrame  # by trend, size and x: the real curve, the mean, and the 95% band
+    curves: pd.DataFrame  # by trend, size and x: real, mean, best, worst, and the 95% band
     shares: pd.DataFrame  # by trend and size; "real" is the real cohort's own result
 
-    def plot(self) -> Plot:
+    def plot(
+        self,
+        extremes: bool = False,  # add the replicates nearest to the real curve and farthest from it
+    ) -> Plot:
         trends, sizes = self.curves.trend.unique(), self.curves["size"].unique()
 
         def draw(figure: Figure) -> None:
@@ -94,6 +97,10 @@ class TrendStudy:
                 )
                 ax.plot(curve.x, curve.real, **LINES["real"])
                 ax.plot(curve.x, curve["mean"], **LINES["synthetic"])
+                for name, colour in (
+                    {"best": "#2b7a4b", "worst": "#b3261e"}.items() if extremes else []
+                ):
+                    ax.plot(curve.x, curve[name], ":", color=colour, label=f"{name} replicate")
                 share = self.shares.significant[trend, size]
                 ax.set(xlabel=shorten(trend), ylabel=shorten(self.outcome))
                 ax.set_title(f"{size:,} subjects: {share:.0%} significant")
@@ -115,6 +122,7 @@ def trend_study(
     degree: int = 3,
     seed: int | None = None,
     n_jobs: int | None = None,
+    **drawing: Any,  # passed on to the model's `sample`, such as complete=True
 ) -> TrendStudy:
     """Polynomial trends of `outcome`, refitted on many synthetic replicates."""
     schema, panel, axes = real.schema, real.panel, {}
@@ -133,7 +141,7 @@ def trend_study(
     polynomials = _Polynomials(schema.place(outcome), axes, degree, real.group is not None)
 
     def replicate(size: int, seed: int) -> list[dict[str, Any]]:
-        fits = polynomials.fit(model.sample(size, seed=seed).panel, size / len(real) + 1)
+        fits = polynomials.fit(model.sample(size, seed=seed, **drawing).panel, size / len(real) + 1)
         return [fit | {"size": size} for fit in fits]
 
     rng = random_stream(seed)
@@ -150,6 +158,8 @@ def trend_study(
             lines = np.array(fits.curve.tolist())
             low, high = np.quantile(lines, [0.025, 0.975], axis=0)
             curve = {"x": axes[truth.trend][1], "real": truth.curve, "mean": lines.mean(axis=0)}
+            best, worst = lines[np.argsort(np.abs(lines - truth.curve).mean(axis=1))[[0, -1]]]
+            curve |= {"best": best, "worst": worst}
             curves.append(
                 pd.DataFrame(
                     {"trend": truth.trend, "size": size, **curve, "low": low, "high": high}

@@ -110,7 +110,7 @@ class Situation:
             -1, len(low)
         )
         usable = np.zeros(values.shape, bool)
-        for i, (name, offset) in enumerate(points):
+        for i, (name, _) in enumerate(points):
             inside = (values[i] >= self.column.low - self.resolution) & (
                 values[i] <= self.column.high + self.resolution
             )

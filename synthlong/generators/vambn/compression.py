@@ -32,6 +32,8 @@ class Compressor:
     absences: list[int]  # the visits that have a node for its absence
     variant: str
     settings: Settings
+    min_subjects: int
+    persistence: Floats  # by column
     weights: dict[str, Floats] = field(default_factory=dict)
 
     @property
@@ -95,6 +97,9 @@ class Compressor:
 
         model, order = self._autoencoder()
         s, z = to_codes(model, self._scaled(cube, attended, rng)[:, :, order], rng)
+        for own in s:  # a component of a few subjects would describe just them
+            count = np.bincount(own)
+            own[count[own] < self.min_subjects] = count.argmax()
         codes = np.concatenate([s[:, :, None]] * (self.settings.components > 1) + [z], axis=2)
         return np.hstack([self.absent(cube, attended)[:, self.absences], *codes])
 
@@ -106,7 +111,8 @@ class Compressor:
         absent, codes = np.split(table, [len(self.absences)], axis=1)
         codes = codes.reshape(len(table), -1, size + (self.settings.components > 1)).swapaxes(0, 1)
         s = codes[:, :, 0].astype(int) * (self.settings.components > 1)
-        drawn = from_codes(model, s, codes[:, :, -size:], rng)[:, :, np.argsort(order)]
+        persistence = np.r_[self.persistence, np.zeros(len(self.flagged))][order]
+        drawn = from_codes(model, s, codes[:, :, -size:], rng, persistence)[:, :, np.argsort(order)]
         values = np.stack(
             [scale.decode(drawn[:, :, i]) for i, scale in enumerate(self.scales)], axis=2
         )
@@ -117,6 +123,24 @@ class Compressor:
         )
         blank[:, self.absences] |= absent[:, :, None] > 0
         return values, blank
+
+    def match_persistence(self, cube: Floats, drawn: Floats, rng: np.random.Generator) -> None:
+        """Make labels stay from visit to visit as often as real ones do, given drawn codes."""
+        real = cube[:, :, self.places]
+        both = ~np.isnan(np.diff(real, axis=1))
+        weight = both.sum(axis=0) / both.sum(axis=(0, 1)).clip(1)
+
+        def stays(persistence: float) -> Floats:
+            self.persistence = np.full(len(self.places), persistence)
+            return ((np.diff(self.decode(drawn, rng)[0], axis=1) == 0).mean(axis=0) * weight).sum(
+                axis=0
+            )
+
+        wanted = (np.diff(real, axis=1) == 0).sum(axis=(0, 1)) / both.sum(axis=(0, 1)).clip(1)
+        least, most = stays(0), stays(1)
+        self.persistence = np.sqrt(((wanted - least) / (most - least).clip(1e-6)).clip(0, 1)).round(
+            2
+        )
 
 
 def plan_compressor(
@@ -139,7 +163,15 @@ def plan_compressor(
     filled, present = (~np.isnan(values)).sum(axis=0), (attended & ~absent).sum(axis=0)
     rates = np.where(filled >= k, 1 - filled / present.clip(1)[:, None], 1.0)
     return Compressor(
-        name, places, scales, rates, np.flatnonzero(absent.any(axis=0)).tolist(), variant, settings
+        name,
+        places,
+        scales,
+        rates,
+        np.flatnonzero(absent.any(axis=0)).tolist(),
+        variant,
+        settings,
+        k,
+        np.zeros(len(places)),
     )
 
 # %% ../../../nbs/generators/vambn/08_compression.ipynb #4caebf6a

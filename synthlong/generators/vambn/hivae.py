@@ -17,7 +17,7 @@ from torch import Tensor, nn
 
 from ...data.errors import InputError
 from ...data.panel import Floats, Ints
-from .likelihoods import LIKELIHOODS
+from .likelihoods import LIKELIHOODS, Categorical
 from .settings import Settings
 
 # %% ../../../nbs/generators/vambn/04_hivae.ipynb #5d094cdc
@@ -251,18 +251,32 @@ def to_codes(model: HiVae, values: Floats, rng: np.random.Generator) -> tuple[In
     return s.argmax(-1), mean + noise
 
 
-def from_codes(model: HiVae, s: Ints, z: Floats, rng: np.random.Generator) -> Floats:
+def from_codes(
+    model: HiVae,
+    s: Ints,
+    z: Floats,
+    rng: np.random.Generator,
+    persistence: Floats,  # by variable: how often a label uses its subject's one random number
+) -> Floats:
     """A draw of every cell, given components and codes."""
     generator = torch.Generator().manual_seed(int(rng.integers(2**62)))
     with _one_thread():
         parameters = model.decode(
             torch.eye(model.settings.components)[s], torch.tensor(z, dtype=torch.float32)
         )
-        drawn = torch.cat(
-            [
-                own.sample(p, generator)
-                for own, p in zip(model.likelihoods, parameters, strict=True)
-            ],
-            -1,
-        )
+        parts = []
+        for own, p, chance in zip(
+            model.likelihoods,
+            parameters,
+            torch.tensor(persistence).split(model.counts),
+            strict=True,
+        ):
+            if isinstance(own, Categorical):
+                fresh, lasting, choice = torch.rand((3, *p.shape[:-1]), generator=generator)
+                parts.append(
+                    own.quantile(p, torch.where(choice < chance, lasting[:, :, :1], fresh))
+                )
+            else:
+                parts.append(own.sample(p, generator))
+    drawn = torch.cat(parts, -1)
     return (drawn[:, :, 0].transpose(0, 1) if model.per_visit else drawn[0]).numpy().astype(float)

@@ -63,9 +63,11 @@ class Categorical:
             return x * p[..., 0] - softplus(p[..., 0])
         return self.log_chances(p).gather(-1, x.long()[..., None])[..., 0]
 
+    def quantile(self, p: Tensor, share: Tensor) -> Tensor:
+        return (share[..., None] > self.log_chances(p).exp().cumsum(-1)[..., :-1]).sum(-1).float()
+
     def sample(self, p: Tensor, generator: torch.Generator) -> Tensor:
-        below = self.log_chances(p).exp().cumsum(-1)[..., :-1]
-        return (torch.rand((*p.shape[:-1], 1), generator=generator) > below).sum(-1).float()
+        return self.quantile(p, torch.rand(p.shape[:-1], generator=generator))
 
 
 class Ordinal(Categorical):

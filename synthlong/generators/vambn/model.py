@@ -63,13 +63,13 @@ class Encoding:
             [~attended, *statics, *(m.encode(cube, attended, rng) for m in self.modules)]
         ).astype(float)
 
-    def _blocks(self, table: Floats) -> list[Floats]:
+    def blocks(self, table: Floats) -> list[Floats]:
         return np.split(table, np.cumsum([len(nodes) for nodes in self.nodes()])[:-1], axis=1)
 
     def static_rows(self, table: Floats, width: int) -> tuple[Floats, Mask]:
         """A row of static values per subject, and which are blank."""
         values, blank = np.full((len(table), width), np.nan), np.ones((len(table), width), bool)
-        for static, block in zip(self.statics, self._blocks(table)[1:], strict=False):
+        for static, block in zip(self.statics, self.blocks(table)[1:], strict=False):
             values[:, static.place], blank[:, static.place] = static.decode(block)
         return values, blank
 
@@ -77,11 +77,10 @@ class Encoding:
         self, table: Floats, width: int, rng: np.random.Generator
     ) -> tuple[Floats, Mask, Mask]:
         """Values and blanks by subject, slot and column, and which slots are attended."""
-        blocks = self._blocks(table)
-        values, blank = (
-            np.repeat(rows[:, None], self.grid.size, axis=1)
-            for rows in self.static_rows(table, width)
-        )
+        blocks = self.blocks(table)
+        values, blank = self.static_rows(table, width)
+        values = np.repeat(values[:, None], self.grid.size, axis=1)
+        blank = np.repeat(blank[:, None], self.grid.size, axis=1)
         for module, block in zip(self.modules, blocks[1 + len(self.statics) :], strict=True):
             values[:, :, module.places], blank[:, :, module.places] = module.decode(block, rng)
         blank[:, :, self.grid.time] = False
@@ -199,6 +198,10 @@ class Vambn(Generator):
         table = encoding.encode(panel, rng)
         (parents,) = run_all(self._search, [(nodes, table)], 1, "Searching the graph")
         network = fit_network(nodes, table, parents, self._settings.additive, schema.min_subjects)
+        if self._settings.persistent_labels:
+            blocks = encoding.blocks(network.sample(3000, rng))[1 + len(encoding.statics) :]
+            for module, block in zip(encoding.modules, blocks, strict=True):
+                module.match_persistence(cube, block, rng)
         return FittedVambn(encoding, network, groups, draw_order(schema, self._rules, panel))
 
     def _draw(

@@ -31,7 +31,8 @@ def dependence(
     schema: Schema, panel: Panel, rules: Sequence[Rule], places: Sequence[int]
 ) -> pd.DataFrame:
     """From 0 to 1, how strongly each two columns depend on each other."""
-    values, parts, owner = panel.sample(3000, np.random.default_rng(0)).values, [], []
+    values = panel.sample(3000, np.random.default_rng(0)).values
+    parts, owner = list[pd.Series](), list[int]()
     for j in places:  # labels count with the one that is most strongly related
         cells = pd.Series(values[:, j])
         labels = [] if schema.columns[j].ordered else cells.value_counts().index[:6]
@@ -89,7 +90,7 @@ class Modules:
 
 # %% ../../../nbs/generators/vambn/00_modules.ipynb #2cf09f71
 def _cluster(size: pd.DataFrame) -> list[list[str]]:
-    """Split the tree from the top until no part is too large, then pack small neighbours together."""
+    """Split the tree until no part is too large, and pack small neighbours together."""
     if len(size) < 2:
         return [list(size.index)] * len(size)
     waiting, parts = (

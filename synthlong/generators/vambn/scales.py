@@ -22,7 +22,7 @@ MAX_LEVELS = 200
 # %% ../../../nbs/generators/vambn/03_scales.ipynb #c48aa824
 @dataclass
 class Scale:
-    """The likelihood of one column. Arrays have subjects on the first axis and visits on the second."""
+    """The likelihood of one column. Its arrays are subjects x visits."""
 
     kind: str
     levels: Floats | None = None  # of a categorical or ordinal column
@@ -40,7 +40,9 @@ class Scale:
             return np.where(np.isnan(values), np.nan, np.searchsorted(self.levels, values))
         if self.strata:
             return self.strata.score(
-                values, self.strata.stratum(np.arange(values.shape[1])), rng.random(values.shape)
+                values,
+                self.strata.stratum(np.arange(values.shape[1], dtype=float)),
+                rng.random(values.shape),
             )
         if self.centre is None or self.spread is None:
             return values
@@ -53,7 +55,9 @@ class Scale:
         if self.levels is not None:
             return self.levels[drawn.astype(int).clip(max=len(self.levels) - 1)]
         if self.strata:
-            return self.strata.quantile(ndtr(drawn), self.strata.stratum(np.arange(drawn.shape[1])))
+            return self.strata.quantile(
+                ndtr(drawn), self.strata.stratum(np.arange(drawn.shape[1], dtype=float))
+            )
         if self.centre is None or self.spread is None:
             return drawn
         values = self.centre + self.spread * drawn

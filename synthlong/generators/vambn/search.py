@@ -72,6 +72,8 @@ class MixedBic(BaseStructureScore):
             left = np.einsum("ij,ij->j", values, values) - (cross * weights).sum(axis=0)
             shared = values[:, 0] @ values - weights[:, 0] @ cross
             squares = left[0] - np.r_[0, shared[1:] ** 2 / left[1:].clip(1e-4)]
+            if len(own) <= 2 * x.shape[1] + 5:  # too few once a parent is added
+                squares[1:] = len(own) * y.var()
             fit -= len(own) * np.log(squares.clip(0) / len(own) + 1e-4) / 2
         return fit - self.price * size * (x.shape[1] + 1 + (np.arange(len(fit)) > 0))
 
@@ -155,13 +157,13 @@ def search_graph(
     start = DAG()
     start.add_nodes_from(range(len(nodes)))
     start.add_edges_from(list(map(tuple, np.argwhere(needed).tolist())))
-    search = _Climb(
-        MixedBic(nodes, table, additive),
-        start,
-        10,
-        max_parents,
-        return_type="dag",
-        show_progress=False,
-    )
+    # A regression with nearly as many parents as subjects would remember them.
+    max_parents = min(max_parents, max(len(table) // 15, 2))
+    options: dict[str, Any] = {
+        "return_type": "dag",
+        "max_iter": 3 * max_parents * len(nodes),
+        "show_progress": False,
+    }
+    search = _Climb(MixedBic(nodes, table, additive), start, 10, max_parents, **options)
     graph = search.prepare(allowed, needed).fit(pd.DataFrame(table[:2])).causal_graph_
     return [sorted(graph.pred[child]) for child in range(len(nodes))]

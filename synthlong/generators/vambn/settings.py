@@ -20,19 +20,20 @@ class Settings:
     """Everything that differs between the presets."""
 
     code_size: int = 16
-    components: int = 3
-    encoder_size: int = 96
+    components: int = 12
+    encoder_size: int = 64
     decoder_size: int = 128
     decoder_sees_component: bool = True
     sampled_codes: bool = True
     normal_scores: bool = True
     learn_blanks: bool = True
+    persistent_labels: bool = True
     epochs: int = 150
     patience: int = 12
     batch_size: int = 128
-    learning_rate: float = 0.004
-    kl_weight: float = 1.0
-    max_parents: int = 16
+    learning_rate: float = 0.008
+    kl_weight: float = 0.7
+    max_parents: int = 32
     additive: bool = True
     static_edges: bool = True
 
@@ -46,6 +47,7 @@ PAPER = Settings(
     sampled_codes=False,
     normal_scores=False,
     learn_blanks=False,
+    persistent_labels=False,
     epochs=500,
     patience=0,
     batch_size=127,
@@ -62,11 +64,21 @@ def choose_settings(
 ) -> Settings:
     """A preset for a variant, with single settings changed."""
     per_visit = {
-        "default": Settings(code_size=4, components=1, encoder_size=32, decoder_size=32),
+        "default": Settings(
+            code_size=4,
+            components=1,
+            encoder_size=32,
+            decoder_size=32,
+            persistent_labels=False,
+            max_parents=12,
+        ),
         "paper": replace(PAPER, batch_size=1024),
     }
     presets = per_visit if variant == "per-visit" else {"default": Settings(), "paper": PAPER}
-    named = [("variant", variant, VARIANTS), ("preset", preset, presets)]
+    named: list[tuple[str, str, Mapping[str, Any]]] = [
+        ("variant", variant, VARIANTS),
+        ("preset", preset, presets),
+    ]
     named += [
         ("setting", name, {field.name: field for field in fields(Settings)})
         for name in changes or {}
