@@ -32,6 +32,7 @@ _HOME = {
     "simulate_nutrition": ".datasets.nutrition",
     "synthesize": ".release",
     "train_on_synthetic": ".analysis.prediction",
+    "trend_studies": ".analysis.trends",
     "trend_study": ".analysis.trends",
     "write_table": ".data.files",
 }
@@ -46,6 +47,7 @@ if TYPE_CHECKING:
     from .analysis.refit import Glm as Glm
     from .analysis.refit import Mixed as Mixed
     from .analysis.refit import refit as refit
+    from .analysis.trends import trend_studies as trend_studies
     from .analysis.trends import trend_study as trend_study
     from .data.cohort import Cohort as Cohort
     from .data.errors import InputError as InputError

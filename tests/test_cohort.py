@@ -132,3 +132,21 @@ def test_ties_in_time_only_where_the_source_has_them(clinic):
     tied = pd.concat([table, table[::5].assign(weight=lambda t: t.weight + 1)])
     fake = sl.VisitChain().fit(sl.Cohort(tied, "patient", "seen"), seed=0).sample(500, seed=0).table
     assert fake.duplicated(["patient", "seen"]).mean() == pytest.approx(1 / 6, abs=0.05)
+
+
+def test_a_rare_spelling_counts_as_the_common_label(clinic):
+    table = clinic[["patient", "seen"]].assign(town=np.where(clinic.smoker, "Köln", "Bonn"))
+    typed = table.copy()
+    typed.loc[table.index[table.town == "Köln"][:3], "town"] = ["KÖLN", "Köln ", "Ko\u0308ln"]
+    clean, messy = (sl.Cohort(t, "patient", "seen") for t in (table, typed))
+    assert np.array_equal(clean.panel.values, messy.panel.values) and messy.schema.notes == []
+
+
+def test_tied_rows_are_judged_in_the_order_in_which_they_were_drawn(clinic):
+    table = pd.concat([clinic, clinic[::2]])[["patient", "seen"]].sort_values(["patient", "seen"])
+    table["noise"] = np.random.default_rng(0).normal(size=len(table))
+    table["total"] = np.random.default_rng(1).random(len(table))
+    table["total"] = table.groupby("patient").total.cumsum()
+    with pytest.warns(sl.StatisticalWarning):
+        real = sl.Cohort(table, "patient", "seen", rules="step(total) >= 0")
+    assert sl.synthesize(real, seed=0).report.metrics["broken"] == 0

@@ -50,7 +50,7 @@ def shuffle(table, columns, within):
         (lambda t: t.assign(c=t.c - 0.25 * (t.wave - 2)), "trend", ["c"], "trend of 'c'"),
         (lambda t: shuffle(t, "b", "wave"), "pair", ["a", "b"], "correlate"),
         (lambda t: t.assign(e=np.nan), "blanks", ["e"], "blank or unreadable in 100%"),
-        (lambda t: t.assign(sex=t.sex.str.upper()), "blanks", ["sex"], "blank or unreadable"),
+        (lambda t: t.assign(sex=t.sex + "?"), "blanks", ["sex"], "blank or unreadable"),
         (lambda t: shuffle(t, ["sex"], "wave"), "rule", ["sex"], "sex is constant"),
     ],
 )

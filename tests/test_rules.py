@@ -212,3 +212,14 @@ def test_rule_text_is_never_run_and_never_crashes(clinic, tmp_path):
             rule_text(rule, real.schema)
         )
     assert read > 10 and not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("method", ["chain", "vambn-ft"])
+def test_a_rule_does_not_bind_where_its_column_is_blank(method):
+    """The last window has no upper end, so the formula must not rule that window out."""
+    table, rng = frame()
+    table["week"] = rng.choice([8, 16, 24, 32, 40], len(table))
+    table["end"] = (7 * table.week + 28).mask(table.week == 40)
+    real = sl.Cohort(table, "id", "t", rules="end == 7 * week + 28")
+    fake = sl.synthesize(real, method, seed=0).synthetic.table
+    assert (fake.week == 40).mean() == pytest.approx(0.2, abs=0.05) and fake.week.notna().all()

@@ -82,7 +82,7 @@ def read_side(real: Cohort, other: Cohort | pd.DataFrame, title: str) -> Side:
     if time.form.style != "label":
         unreadable = np.isnan(time.read(table[time.name]))
         require_filled(unreadable, table[time.name], f"of the {title} table holds no time")
-    panel, order = schema.arrange(table)
+    panel, order = schema.arrange(table, in_order=isinstance(other, Cohort))
     for j, column in enumerate(schema.columns):
         if column.static and real.long[column.name].hasnans:  # perhaps filled in at one visit only
             own = pd.Series(panel.values[:, j])

@@ -9,6 +9,7 @@ __all__ = ['Names', 'plain_frame', 'listed', 'Cohort', 'require_cohort']
 import warnings
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from copy import deepcopy
 from functools import cached_property
 from html import escape
 from typing import Any
@@ -40,6 +41,12 @@ def plain_frame(table: pd.DataFrame, needed: Iterable[Hashable] = ()) -> pd.Data
     indexed = [name for name in needed if name in table.index.names and name not in table]
     plain = pd.DataFrame(table.reset_index(indexed) if indexed else table)
     return plain.reset_index(drop=True).dropna(how="all")
+
+
+def _with_attrs(table: pd.DataFrame, attrs: Mapping[Any, Any]) -> pd.DataFrame:
+    table = table.copy(deep=False)
+    table.attrs = deepcopy(dict(attrs))
+    return table
 
 
 def listed(names: Any) -> list[Any]:
@@ -100,7 +107,8 @@ class Cohort:
         for name in listed(varying):
             schema.columns[schema.place(name)].static = False
         long = plain.iloc[order].reset_index(drop=True)
-        self._hold(schema, panel, long, None, plain.reset_index(drop=True), table.attrs)
+        self._hold(schema, panel, long, None)
+        self.table = _with_attrs(plain.reset_index(drop=True), table.attrs)
         self._discover, self._ignored = discover, [text.strip() for text in listed(ignore_rules)]
         for number, text in enumerate(self._ignored, start=1):
             if text not in self._discovered:
@@ -122,19 +130,20 @@ class Cohort:
                 )
 
     def _hold(
-        self,
-        schema: Schema,
-        panel: Panel,
-        long: pd.DataFrame,
-        layout: WideLayout | None,
-        table: pd.DataFrame,
-        attrs: Mapping[Any, Any],
+        self, schema: Schema, panel: Panel, long: pd.DataFrame, layout: WideLayout | None
     ) -> None:
         self.schema, self.panel, self.layout = schema, panel, layout
         self.long = long  # sorted by subject and time, row for row like the panel
-        self.table = table.copy(deep=False)  # in the shape that was given
-        self.table.attrs = dict(attrs)
         self.origin: dict[str, Any] = {}  # for a synthetic cohort: the method and its settings
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """The cohort in the shape in which the real one was given."""
+        if self.layout is None:
+            return _with_attrs(self.long, self.schema.attrs)
+        return _with_attrs(
+            self.layout.to_wide(self.long), self.layout.rename(self.schema.attrs, to_long=False)
+        )
 
     @classmethod
     def from_wide(
@@ -151,7 +160,7 @@ class Cohort:
         long = layout.to_long(plain)
         long.attrs = layout.rename(dict(table.attrs), to_long=True)
         cohort = cls(long, layout.id, layout.time, **options)
-        cohort._hold(cohort.schema, cohort.panel, cohort.long, layout, plain, table.attrs)
+        cohort.layout, cohort.table = layout, _with_attrs(plain.reset_index(drop=True), table.attrs)
         return cohort
 
     @classmethod
@@ -165,9 +174,7 @@ class Cohort:
     ) -> "Cohort":
         """A cohort whose schema and rules are already known, as a generator's output is."""
         cohort = cls.__new__(cls)
-        table = layout.to_wide(long) if layout else long
-        attrs = layout.rename(schema.attrs, to_long=False) if layout else schema.attrs
-        cohort._hold(schema, panel, long, layout, table, attrs)
+        cohort._hold(schema, panel, long, layout)
         cohort._discover, cohort._ignored, cohort._declared = False, [], list(rules)
         return cohort
 
@@ -203,7 +210,11 @@ class Cohort:
             self.time,
             self.static,
             group=self.group,
-            kinds={c.name: c.kind for c in columns if not c.mint and not c.empty},
+            kinds={
+                c.name: c.kind
+                for c in columns
+                if not c.mint and (c.kind == "identifier" or not c.empty)
+            },
             varying=[c.name for c in columns if not c.static],
             dates={c.name: c.form.pattern for c in columns if c.form.pattern},
             min_subjects=self.schema.min_subjects,

@@ -38,6 +38,7 @@ class Column:
     codes: list[Any] = field(default_factory=list)  # cells that are no amount: "<5", -99
     holds_codes: bool = False  # this variable says which of those stands in the column
     mint: IdMint | None = None  # for a nested id
+    has_blanks: bool = False
     note: str = ""  # what protection removes, in words
 
     @property
@@ -137,7 +138,7 @@ def _with_labels(column: Column, cells: pd.Series, subject: Ints, min_subjects: 
     if form.style == "label":
         form = replace(form, labels=[form.labels[int(i)] for i in levels])
         levels = np.arange(len(levels), dtype=float)
-    rare = len(levels) < len(distinct)
+    rare = (~np.isin(form.read(cells), levels) & cells.notna()).any()
     note = f"labels of fewer than {min_subjects} subjects come back as empty cells" if rare else ""
     low, high = (levels[0], levels[-1]) if len(levels) else (0, 0)
     whole = float(not (levels % 1).any())

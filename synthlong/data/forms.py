@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['Style', 'label_key', 'natural_order', 'dtype_name', 'cast', 'Form', 'label_form', 'infer_form']
 
-# %% ../../nbs/data/04_forms.ipynb #16314ae6
+# %% ../../nbs/data/04_forms.ipynb #013b47e3
 import re
+import unicodedata
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -25,6 +26,10 @@ def label_key(label: Any) -> str:
     if isinstance(label, float | np.floating) and float(label).is_integer():
         return str(int(label))
     return str(label)
+
+
+def _loosely(key: str) -> str:
+    return unicodedata.normalize("NFKC", key).casefold().strip()
 
 
 def natural_order(label: Any) -> list[Any]:
@@ -69,9 +74,15 @@ class Form:
     def read(self, cells: pd.Series) -> Floats:
         """Numbers for `cells`, NaN for those that are blank or cannot be read."""
         if self.style == "label":
-            place = {label_key(label): i for i, label in enumerate(self.labels)}
+            exact = {label_key(label): i for i, label in enumerate(self.labels)}
+            loose: dict[str, float] = {}
+            for key, i in exact.items():  # "Male" is "male", unless that leaves a choice
+                loose[_loosely(key)] = np.nan if _loosely(key) in loose else i
             code, distinct = pd.factorize(cells)
-            return np.array([*(place.get(label_key(x), np.nan) for x in distinct), np.nan])[code]
+            places = [
+                exact.get(key, loose.get(_loosely(key), np.nan)) for key in map(label_key, distinct)
+            ]
+            return np.array([*places, np.nan])[code]
         if self.is_date:
             return to_days(self._timestamps(cells))
         if self.style == "duration":

@@ -69,7 +69,11 @@ class Schema:
         titles = [column.title for column in self.columns]
         return titles.index(str(find_column(str(name), titles)))
 
-    def arrange(self, table: pd.DataFrame) -> tuple[Panel, Ints]:
+    def arrange(
+        self,
+        table: pd.DataFrame,
+        in_order: bool = False,  # rows that tie in time already stand in their true order
+    ) -> tuple[Panel, Ints]:
         """The panel of `table`, and the table's row behind each of its rows."""
         names = {name: find_column(name, table.columns) for name in self.header}
         subject = number_ids(table[names[self.id]])
@@ -77,7 +81,9 @@ class Schema:
         for j, column in enumerate(self.columns):
             values[:, j] = column.read(table[names[column.name]])
         order = np.lexsort((values[:, self.time], subject))
-        if not np.diff(values[order, self.time]).all():  # tied rows: sort by their content
+        if (
+            not in_order and not np.diff(values[order, self.time]).all()
+        ):  # tied rows: sort by their content
             order = np.lexsort((*values.T, values[:, self.time], subject))
         subject, group = subject[order], np.arange(subject.max(initial=-1) + 1)
         if self.group is not None:
@@ -246,5 +252,6 @@ def infer_schema(
     for j, column in enumerate(columns):
         declared = column.name in static
         column.static = j != place and _settle_static(column, panel.values[:, j], panel, declared)
+        column.has_blanks = bool(np.isnan(panel.values[:, j]).any())
     schema.ties = panel.count(panel.steps(panel.values[:, place]) == 0) >= min_subjects
     return schema, panel, order

@@ -40,7 +40,7 @@ def _mend(column: Column, allowed: Allowed, drawn: Floats, hidden: Floats, last:
                 np.where(usable, np.abs(column.levels[:, None] - hidden), np.inf).argmin(axis=0)
             ]
         )
-    for option in [*options, np.full(len(values), np.nan)]:
+    for option in options + [np.full(len(values), np.nan)] * column.has_blanks:
         better = ~settled & allowed.admits(option)
         values, settled = np.where(better, option, values), settled | better
     return values
@@ -73,13 +73,8 @@ def repair(
             elif not fixed[j]:
                 allowed = allowed_next(rules, memory, Draft(block, known, j, columns, schema.time))
                 if j == schema.time and visit:  # too late a visit is dropped, not moved
-                    possible &= (block[:, j] <= allowed.high) & (block[:, j] <= high[j]) | (
-                        not in_range
-                    ) & np.isinf(allowed.high)
-                mended = _mend(columns[j], allowed, block[:, j], hidden[rows, j], last[who, j])
-                block[:, j] = (
-                    np.where(np.isnan(mended), block[:, j], mended) if j == schema.time else mended
-                )
+                    possible &= block[:, j] <= np.minimum(allowed.high, high[j])
+                block[:, j] = _mend(columns[j], allowed, block[:, j], hidden[rows, j], last[who, j])
             known[j] = True
         for rule, own in zip(rules, memory, strict=True):
             possible &= ~(np.abs(rule.error(own, block)) > 0)

@@ -112,6 +112,8 @@ class Band:
         low, high = memory[:, 0] - rest, memory[:, 1] - rest
         for place, weight in zip(self.places, weights * ~known, strict=True):
             if weight and place != draft.turn:
+                if draft.columns[place].has_blanks:
+                    return
                 ends = np.array([draft.columns[place].low, draft.columns[place].high])
                 ends = np.sort(weight * (np.log(ends.clip(1e-300)) if self.log else ends))
                 low, high = low - ends[1], high - ends[0]

@@ -51,7 +51,12 @@ class Audit:
         """The verdict's grounds, in a sentence."""
         if self.verdict == "leak found":
             names = ", ".join(self.attacks.name[self.attacks.alarm].unique())
-            return f"These checks point at real subjects more often than chance allows: {names}."
+            first = self.attacks.iloc[0]
+            return (
+                f"These checks point at real subjects more often than chance allows: {names}. "
+                f"The clearest scores {first.value:.3f} against a control of {first.control:.3f} "
+                f"({first.measure})."
+            )
         if self.why_not:
             return f"No copies of real subjects were found, but {self.why_not}."
         return (

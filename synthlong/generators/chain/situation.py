@@ -32,6 +32,7 @@ class Situation:
     before: Allowed  # the bounds that other columns set for the last value
     wave: Floats  # the time if it lies on a grid, else the number of the visit
     gap: Floats  # likewise: the time since the last value, or the number of the visit
+    may_be_blank: bool = True  # a blank satisfies most rules, so it must not become a way out
 
     def key(self, reference: str) -> Floats:
         """The stratum of an amount: levels differ by wave, and steps by the time they span."""
@@ -117,7 +118,7 @@ class Situation:
             if name not in ("last", "zero"):
                 ends = (low, high) if name in ("low", "high") else (-np.inf, np.inf)
                 values[i] = self.column.snap(values[i], *ends)
-            usable[i] = (name == "blank") | (inside & ~(pinned & open_ended))
+            usable[i] = (name == "blank" and self.may_be_blank) | (inside & ~(pinned & open_ended))
             usable[i] &= ~(self.same(values[:i], values[i]) & usable[:i]).any(axis=0)
         usable &= self.allowed.admits(values)
         rest: Mask = np.zeros(len(low), bool)

@@ -82,8 +82,10 @@ def _situation(
     )
     if schema.on_grid and turn >= layout.n_static:
         wave, gap = (last, last) if j == schema.time else (rows[:, schema.time], elapsed.round(9))
+    encoder = layout.encoders[turn]
+    may_be_blank = encoder.blanks or j == schema.time
     return Situation(
-        schema.columns[j], layout.encoders[turn], seen, last, elapsed, allowed, before, wave, gap
+        schema.columns[j], encoder, seen, last, elapsed, allowed, before, wave, gap, may_be_blank
     )
 
 
