@@ -90,8 +90,12 @@ def test_real_halves_give_no_findings(pbcseq, rwm5yr):
 def test_by_finds_a_subgroup_of_a_varying_column(real):
     fake = survey(1)
     low = fake.groupby("id").d.transform("first") < -1.5
-    metrics = sl.evaluate(real, fake.assign(e=fake.e + low), by="d").metrics
-    assert metrics["worst_subgroup"].startswith("d up to")
+    report = sl.evaluate(real, fake.assign(e=fake.e + low), by="d")
+    worst, other = report.metrics["subgroups"][:2]
+    assert worst["subgroup"].startswith("d up to") and worst["js"] > 1.2 * worst["js_floor"]
+    assert other["js"] < 1.2 * other["js_floor"]
+    means = report.by_visit(worst["subgroup"]).loc["e"].mean()
+    assert means["synthetic mean"] - means["real mean"] == pytest.approx(1, abs=0.2)
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,9 @@
 # %% auto #0
 __all__ = ['Side', 'long_table', 'read_side', 'Pair']
 
-# %% ../../nbs/analysis/02_pair.ipynb #1ea9c163
+# %% ../../nbs/analysis/02_pair.ipynb #5e364629
+from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -15,7 +17,7 @@ import pandas as pd
 from ..data.cohort import Cohort, plain_frame, require_cohort
 from ..data.errors import InputError, find_column
 from ..data.forms import label_key
-from ..data.panel import Panel
+from ..data.panel import Mask, Panel
 from ..data.protection import shared_values
 from ..data.schema import Schema, require_filled
 
@@ -97,7 +99,23 @@ class Pair:
         self.cohort, self.schema = require_cohort(real), real.schema
         self.real = Side(real.schema, real.panel, real.long)
         self.fake = read_side(real, synthetic, "synthetic")
-        self.sides = {"real": self.real, "synthetic": self.fake}
+
+    def within(self, members: Sequence[Mask]) -> "Pair":
+        """The pair of a subgroup, given its real and its synthetic members."""
+        part = copy(self)
+        part.real, part.fake = (
+            Side(
+                side.schema,
+                side.panel.take(np.flatnonzero(inside)),
+                side.cells[inside[side.panel.subject]].reset_index(drop=True),
+            )
+            for side, inside in zip(self.sides.values(), members, strict=True)
+        )
+        return part
+
+    @property
+    def sides(self) -> dict[str, Side]:
+        return {"real": self.real, "synthetic": self.fake}
 
     @cached_property
     def shared_labels(self) -> set[str]:

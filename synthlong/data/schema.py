@@ -84,7 +84,7 @@ class Schema:
         if (
             not in_order and not np.diff(values[order, self.time]).all()
         ):  # tied rows: sort by their content
-            order = np.lexsort((*values.T, values[:, self.time], subject))
+            order = np.lexsort((*values.T[::-1], values[:, self.time], subject))
         subject, group = subject[order], np.arange(subject.max(initial=-1) + 1)
         if self.group is not None:
             groups = number_ids(table[names[self.group]])[order]

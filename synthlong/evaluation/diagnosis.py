@@ -226,6 +226,7 @@ class Diagnosis:
     """Every comparison that was made."""
 
     table: pd.DataFrame  # `subgroup` is empty for the whole cohort
+    members: dict[str, list[Mask]]  # each subgroup's real and synthetic subjects
 
     @property
     def subgroups(self) -> pd.DataFrame:
@@ -234,7 +235,7 @@ class Diagnosis:
             ["clear", "evidence"], ascending=False
         )
         worst = inside.drop_duplicates("subgroup").set_index("subgroup")
-        return worst[["subjects", "variable", "topic", "z", "clear"]].astype({"subjects": int})
+        return worst[["subjects", "column", "topic", "z", "clear"]].astype({"subjects": int})
 
     @property
     def findings(self) -> list[Finding]:
@@ -275,8 +276,10 @@ def diagnose(pair: Pair, by: Sequence[str] = ()) -> Diagnosis:
         _compare_pairs(samples, variables, least),
     ]
     parts = [part.assign(subgroup="") for part in whole]
+    subgroups = {}
     for name, place, members in _subgroups(pair, by):
         if min(inside.sum() for inside in members) >= 2 * least and len(parts) < MAX_SUBGROUPS:
+            subgroups[name] = members
             part = _compare_own(samples, members, variables, 2 * least).assign(subgroup=name)
             parts.append(
                 part[np.array([variables.parts[i][0] != place for i in part["first"]], bool)]
@@ -297,4 +300,4 @@ def diagnose(pair: Pair, by: Sequence[str] = ()) -> Diagnosis:
     freedom = (table.subjects / 2).clip(3, BLOCKS - 1)
     table["evidence"] = table.z.abs() / stdtrit(freedom, 1 - 0.025 / max(len(table), 1))
     table["severity"] = table.pop("size") / table.topic.map(LEAST)
-    return Diagnosis(table.assign(clear=(table.evidence > 1) & (table.severity >= 1)))
+    return Diagnosis(table.assign(clear=(table.evidence > 1) & (table.severity >= 1)), subgroups)

@@ -192,7 +192,7 @@ def _densities(axes: list[Axes], pair: Pair, j: int) -> None:
         ax.set_visible(bool(ax.patches))
 
 
-def column_plot(pair: Pair, name: str) -> Plot:
+def column_plot(pair: Pair, name: str, subgroup: str = "") -> Plot:
     """One column in both cohorts: bars for labels; bands and densities for an amount."""
     j = pair.schema.place(name)
     column = pair.schema.columns[j]
@@ -206,9 +206,11 @@ def column_plot(pair: Pair, name: str) -> Plot:
             axes = figure.subplot_mosaic("AB;AC", width_ratios=[2, 1])
             _bands(main := axes["A"], pair, j)
             _densities([axes["B"], axes["C"]], pair, j)
-        main.set_title(shorten(column.title), weight="bold")
+        main.set_title(
+            shorten(column.title) + f"\n{shorten(subgroup, 34)}" * bool(subgroup), weight="bold"
+        )
 
-    return Plot(f"{column.title}, real and synthetic", draw, (4.6, 2.5))
+    return Plot(f"{column.title} {subgroup}".strip() + ", real and synthetic", draw, (4.6, 2.5))
 
 
 def process_plot(pair: Pair, measure: str) -> Plot:

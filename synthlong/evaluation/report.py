@@ -94,9 +94,16 @@ class Report:
         trends = [{"outcome": t.outcome, "shares": t.shares.reset_index()} for t in self.trends]
         return self.evidence.metrics | plain({"trends": trends, "record": self.record})
 
-    def plot(self, column: str) -> Plot:
-        """One column in both cohorts."""
-        return figures.column_plot(self.evidence.pair, column)
+    def _pair(self, subgroup: str | None) -> Pair:
+        return self.evidence.pair if subgroup is None else self.evidence.within(subgroup)
+
+    def plot(self, column: str, subgroup: str | None = None) -> Plot:
+        """One column in both cohorts, or in one of `metrics["subgroups"]`."""
+        return figures.column_plot(self._pair(subgroup), column, subgroup or "")
+
+    def by_visit(self, subgroup: str | None = None) -> pd.DataFrame:
+        """Counts, means and standard deviations at each visit."""
+        return describe_visits(self._pair(subgroup))
 
     def html(self) -> str:
         """The page."""
@@ -112,7 +119,10 @@ class Report:
             evidence=evidence,
             audit=self.audit,
             trends=self.trends,
-            by_visit=describe_visits(pair),
+            by_visit=self.by_visit(),
+            subgroup_plots=[
+                self.plot(column, name) for name, column in evidence.subgroups.column[:3].items()
+            ],
             column_plots=[
                 self.plot(name) for name in evidence.distributions.by_column.index[:MAX_PLOTTED]
             ],
