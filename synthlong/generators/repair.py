@@ -22,11 +22,11 @@ def _mirrored(values: Floats, low: Floats, high: Floats) -> Floats:
 
 
 def _mend(column: Column, allowed: Allowed, drawn: Floats, hidden: Floats, last: Floats) -> Floats:
-    low, high = np.maximum(allowed.low, column.low), np.minimum(allowed.high, column.high)
+    low, high = allowed.bounds(column)
     outside = (hidden < low) | (hidden > high)
     inside = hidden if column.discrete else np.where(outside, _mirrored(hidden, low, high), hidden)
     inside = column.snap(inside, *((-np.inf, np.inf) if column.discrete else (low, high)))
-    pinned = allowed.high - allowed.low <= 1e-9 * (column.high - column.low)
+    pinned = allowed.pinned(column)
     fixed = column.snap(np.where(pinned, allowed.low, 0), -np.inf, np.inf)
     values = np.where(np.isnan(drawn), np.nan, np.where(pinned, fixed, inside))
     settled = allowed.admits(values) | (pinned & ~np.isnan(values) & allowed.admits(allowed.low))

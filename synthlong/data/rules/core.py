@@ -32,6 +32,14 @@ class Allowed:
             fine &= check(values)
         return fine
 
+    def bounds(self, column: Column) -> tuple[Floats, Floats]:
+        """What the rules and the column's safe range leave."""
+        return np.maximum(self.low, column.low), np.minimum(self.high, column.high)
+
+    def pinned(self, column: Column) -> Mask:
+        """Where a formula leaves no choice."""
+        return self.high - self.low <= 1e-9 * (column.high - column.low)
+
     def within(self, low: Floats | float, high: Floats | float) -> None:
         """Tighten the bounds. NaN leaves a bound as it is."""
         self.low, self.high = np.fmax(self.low, low), np.fmin(self.high, high)

@@ -79,13 +79,10 @@ class Situation:
         return np.concatenate([self.features, np.transpose(room)], axis=1, dtype=np.float32)
 
     def bounds(self) -> tuple[Floats, Floats]:
-        """What the rules and the column's safe range leave."""
-        low, high = self.column.low, self.column.high
-        return np.maximum(self.allowed.low, low), np.minimum(self.allowed.high, high)
+        return self.allowed.bounds(self.column)
 
     def pinned(self) -> Mask:
-        """Where a formula leaves no choice."""
-        return self.allowed.high - self.allowed.low <= 1e-9 * (self.column.high - self.column.low)
+        return self.allowed.pinned(self.column)
 
     def same(self, a: Floats, b: Floats) -> Mask:
         close = np.abs(a - b) <= max(self.column.unit / 4, self.resolution)
