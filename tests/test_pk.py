@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.integrate import solve_ivp
 
-from synthlong.pk.curves import Records, concentrations
+from synthlong.pk.curves import Timeline, concentrations
 from synthlong.pk.nca import summarize
 
 
@@ -37,9 +37,9 @@ def solved(doses, times, p):
     return np.array([found[t] for t in times])
 
 
-def records_of(doses, times, **others):
+def timeline_of(doses, times, **others):
     time, amount, duration, depot = np.array([*doses, *((t, 0, 0, 0) for t in times)]).T
-    return Records.of(time, amount, duration=duration, depot=depot, **others)
+    return Timeline.of(time, amount, duration=duration, depot=depot, **others)
 
 
 def random_drug(rng, case):
@@ -56,7 +56,7 @@ def test_any_doses_match_the_ode_solver(case):
         (t, rng.uniform(10, 100), rng.choice([0, 0.5, 9]), rng.integers(2))
         for t in np.sort(rng.uniform(0, 20, 7))
     ]
-    ours = concentrations(records_of(doses, times), drug)
+    ours = concentrations(timeline_of(doses, times), drug)
     np.testing.assert_allclose(ours, solved(doses, times, drug), rtol=1e-6, atol=1e-9)
 
 
@@ -64,26 +64,26 @@ def test_any_doses_match_the_ode_solver(case):
 @pytest.mark.parametrize(("duration", "depot"), [(0, 0), (2, 0), (0, 1), (2, 1)])
 def test_steady_state_is_the_end_of_many_doses(case, duration, depot):
     drug, times = random_drug(np.random.default_rng(case), case), [0.1, 0.6, 1.5, 3, 5.9, 11]
-    ours = concentrations(records_of([(0, 50, duration, depot)], times, steady=6), drug)
+    ours = concentrations(timeline_of([(0, 50, duration, depot)], times, steady=6), drug)
     many = [(t, 50, duration, depot) for t in np.arange(-25, 1) * 6.0]
     np.testing.assert_allclose(ours, solved(many, times, drug), rtol=1e-6)
 
 
 def test_absorption_as_fast_as_elimination():
     drug, doses, times = {"ka": 0.5, "cl": 5.0, "v": 10.0}, [(0, 100, 0, 1)], [0.5, 2, 9]
-    ours = concentrations(records_of(doses, times), drug)
+    ours = concentrations(timeline_of(doses, times), drug)
     np.testing.assert_allclose(ours, solved(doses, times, drug), rtol=1e-5)
 
 
 def test_row_order_resets_and_occasions():
-    records = Records.of(
+    timeline = Timeline.of(
         time=[0, 0, 0, 1, 0, 0, 1, 0, 1, 2],
         amount=[0, 10, 0, 0, 0, 10, 0, 10, 10, 0],
         subject=[0] * 7 + [2] * 3,
         period=[0] * 4 + [1] * 3 + [0] * 3,
         occasion=[0] * 4 + [1] * 3 + [0, 1, 1],
     )
-    ours = concentrations(records, {"cl": np.log([[2, 4]] * 3), "v": 1.0})
+    ours = concentrations(timeline, {"cl": np.log([[2, 4]] * 3), "v": 1.0})
     np.testing.assert_allclose(ours, [0, 10, 5, 0, 2.5, 2.5 + 2.5])
 
 

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ..data.panel import Floats
-from ..pk.curves import Parameters, Records, concentrations
+from ..pk.curves import Parameters, Timeline, concentrations
 from ..stats.workers import random_stream
 
 TRUTH = {"ka": 1.2, "cl": 4.0, "v": 40.0}
@@ -35,7 +35,7 @@ def _marker(dose: Floats, days: int, own: Parameters) -> Floats:
     grid, mornings = np.arange(0.25, 24 * days, 0.5), 24.0 * np.arange(days)
     time = np.r_[mornings, grid]
     subject = np.repeat(np.arange(len(dose)), len(time))
-    unit = Records.of(
+    unit = Timeline.of(
         np.tile(time, len(dose)), np.tile(time % 24 == 0, len(dose)), subject=subject, depot=True
     )
     level = dose * concentrations(unit, own).reshape(len(dose), -1).T
@@ -66,7 +66,7 @@ def simulate_trial(
     planned, cmt = np.tile(plan["NTIME"], n), np.tile(plan["CMT"], n)
     time = (planned + (cmt == 2) * rng.uniform(-0.1, 0, len(who))).round(2)
     amount, value = dose[who] * (cmt == 1), np.full(len(who), np.nan)
-    value[amount == 0] = concentrations(Records.of(time, amount, subject=who, depot=True), own)
+    value[amount == 0] = concentrations(Timeline.of(time, amount, subject=who, depot=True), own)
     value *= rng.lognormal(0, 0.15, len(who))
     if marker:
         share = _marker(dose, days, own)[who, (2 * planned).astype(int).clip(0)]
