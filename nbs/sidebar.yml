@@ -11,6 +11,8 @@ website:
       - 02_cli.ipynb
       - section: Data
         contents: data/**
+      - section: Pharmacokinetics
+        contents: pk/**
       - section: Generators
         contents: generators/**
       - section: Analysis

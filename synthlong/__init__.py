@@ -7,12 +7,23 @@ from typing import TYPE_CHECKING
 
 # Each name loads its module on first use, so importing the package costs nothing.
 _HOME = {
+    "Avatar": ".generators.blending.avatar",
+    "Calibrated": ".generators.dosing.calibrated",
     "Cohort": ".data.cohort",
     "Cox": ".analysis.refit",
+    "Dosing": ".data.dosing.table",
+    "Events": ".data.logs.events",
+    "Gaussian": ".generators.tabular.baselines",
     "Gee": ".analysis.refit",
     "Glm": ".analysis.refit",
+    "HealthGan": ".generators.tabular.healthgan",
     "InputError": ".data.errors",
+    "Measurements": ".data.logs.measurements",
     "Mixed": ".analysis.refit",
+    "Parzen": ".generators.tabular.baselines",
+    "Pca": ".generators.blending.pca",
+    "PopulationModel": ".generators.dosing.population",
+    "Prior": ".generators.dosing.prior",
     "ProtectionWarning": ".data.errors",
     "StatisticalWarning": ".data.errors",
     "Vambn": ".generators.vambn.model",
@@ -26,7 +37,9 @@ _HOME = {
     "paper_metrics": ".evaluation.paper_metrics",
     "pool": ".analysis.pooling",
     "propose_modules": ".generators.vambn.modules",
+    "read_atus": ".datasets.atus",
     "read_donald": ".datasets.donald",
+    "read_dosing": ".data.dosing.reading",
     "read_table": ".data.files",
     "refit": ".analysis.refit",
     "simulate_nutrition": ".datasets.nutrition",
@@ -50,11 +63,16 @@ if TYPE_CHECKING:
     from .analysis.trends import trend_studies as trend_studies
     from .analysis.trends import trend_study as trend_study
     from .data.cohort import Cohort as Cohort
+    from .data.dosing.reading import read_dosing as read_dosing
+    from .data.dosing.table import Dosing as Dosing
     from .data.errors import InputError as InputError
     from .data.errors import ProtectionWarning as ProtectionWarning
     from .data.errors import StatisticalWarning as StatisticalWarning
     from .data.files import read_table as read_table
     from .data.files import write_table as write_table
+    from .data.logs.events import Events as Events
+    from .data.logs.measurements import Measurements as Measurements
+    from .datasets.atus import read_atus as read_atus
     from .datasets.donald import donald_modules as donald_modules
     from .datasets.donald import read_donald as read_donald
     from .datasets.nutrition import simulate_nutrition as simulate_nutrition
@@ -62,8 +80,16 @@ if TYPE_CHECKING:
     from .evaluation.paper_metrics import paper_metrics as paper_metrics
     from .evaluation.privacy.audit import audit as audit
     from .evaluation.report import evaluate as evaluate
+    from .generators.blending.avatar import Avatar as Avatar
+    from .generators.blending.pca import Pca as Pca
     from .generators.chain.model import VisitChain as VisitChain
+    from .generators.dosing.calibrated import Calibrated as Calibrated
+    from .generators.dosing.population import PopulationModel as PopulationModel
+    from .generators.dosing.prior import Prior as Prior
     from .generators.methods import load as load
+    from .generators.tabular.baselines import Gaussian as Gaussian
+    from .generators.tabular.baselines import Parzen as Parzen
+    from .generators.tabular.healthgan import HealthGan as HealthGan
     from .generators.vambn.model import Vambn as Vambn
     from .generators.vambn.modules import propose_modules as propose_modules
     from .release import synthesize as synthesize

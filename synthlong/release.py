@@ -9,12 +9,14 @@ __all__ = ['MAX_AUDITED', 'audit_release', 'Release', 'synthesize']
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from .analysis.pair import Pair
 from .analysis.refit import Analysis
 from .data.cohort import Cohort, listed
+from .data.dataset import Data, cohort_of
 from .data.errors import InputError, ProtectionWarning
 from .evaluation.evidence import Evidence
 from .evaluation.privacy.audit import MIN_TARGETS, Audit, audit
@@ -27,16 +29,14 @@ from .stats.workers import random_stream
 MAX_AUDITED = 10_000
 
 # %% ../nbs/01_release.ipynb #168e692d
-def audit_release(
-    real: Cohort, synthetic: Cohort, model: Generator, rng: np.random.Generator
-) -> Audit:
+def audit_release(real: Data, synthetic: Data, model: Generator, rng: np.random.Generator) -> Audit:
     """Copy checks on `synthetic`, and the other attacks on a second fit."""
-    released = audit(real, synthetic)
-    if len(real) < 2 * max(MIN_TARGETS, 2 * real.schema.min_subjects):
+    released, cohort = audit(real, synthetic), cohort_of(real)
+    if len(real) < 2 * max(MIN_TARGETS, 2 * cohort.schema.min_subjects):
         return replace(
             released, why_not="the cohort is too small to hold half of it out for the other attacks"
         )
-    unit = sampling_unit(real.panel)
+    unit = sampling_unit(cohort.panel)
     order = np.argsort(rng.permutation(unit.max() + 1)[unit], kind="stable")[: 2 * MAX_AUDITED]
     trained = np.isin(unit[order], unit[order[: len(order) // 2]])
     try:
@@ -48,7 +48,11 @@ def audit_release(
         return replace(
             released, why_not="half of the cohort is too little to fit on for the other attacks"
         )
-    attacked = audit(half, drawn, real.long[np.isin(real.panel.subject, order[~trained])])
+    if isinstance(real, Cohort):  # its subset would need enough subjects for a schema
+        unseen: Data | pd.DataFrame = real.long[np.isin(real.panel.subject, order[~trained])]
+    else:
+        unseen = real.subset(order[~trained])
+    attacked = audit(half, drawn, unseen)
     note = (
         "The released table comes from a fit on all subjects, and was checked for copies. The "
         "other "
@@ -65,7 +69,7 @@ def audit_release(
 class Release:
     """What `synthesize` makes."""
 
-    synthetic: Cohort
+    synthetic: Any  # of the real data's type
     report: Report
     model: Generator
 
@@ -77,20 +81,21 @@ class Release:
 
 
 def synthesize(
-    real: Cohort,
-    method: str | Generator = "chain",  # a name, or a generator whose settings to use
+    real: Data,
+    method: str | Generator | None = None,  # a name, or a generator whose settings to use
     n: int | None = None,  # subjects; by default as many as `real` has
     seed: int | None = None,  # None for a fresh one
     *,
+    given: pd.DataFrame | None = None,  # subjects to draw rows for, as in `sample`
     by: Sequence[str] | str = (),  # as in `evaluate`, like the next two
     analyses: Sequence[Analysis] | str = (),
     predict: Sequence[str] | str = (),
 ) -> Release:
     """Fit, sample, evaluate and audit."""
-    model, synthetic = fit_and_sample(real, method, n, seed)
+    model, synthetic = fit_and_sample(real, method, n, seed, given)
     rng = random_stream(seed)
     verdict = audit_release(real, synthetic, model, rng)
     evidence = Evidence(
-        Pair(real, synthetic), None, verdict, listed(by), listed(analyses), listed(predict), rng
+        real, synthetic, None, verdict, listed(by), listed(analyses), listed(predict), rng
     )
     return Release(synthetic, Report(evidence, synthetic), model)

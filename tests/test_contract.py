@@ -125,7 +125,6 @@ def test_nobodys_own_value_gets_out(method, storage, tmp_path):
     assert fake[["name", "chart"]].isna().all(axis=None)
     assert fake.weight.max() < 130 and 0 < fake.diagnosis.isna().mean() < 0.04
 
-    release.model.save(tmp_path / "model")
     for suffix in ["csv", "sav", "parquet"]:
         sl.write_table(fake, tmp_path / f"out.{suffix}")
     html = release.report.html()
@@ -142,6 +141,9 @@ def test_nobodys_own_value_gets_out(method, storage, tmp_path):
         for suffix in ["csv", "sav", "parquet"]
     ]
     assert not [secret for secret in SECRETS for text in texts if secret in text]
+    if release.model.holds_rows:
+        return
+    release.model.save(tmp_path / "model")
     saved = (tmp_path / "model").read_bytes()
     assert not [
         s for s in ["Fabry", "Zebedee", "Person P", "73519264", "987654.3"] if s.encode() in saved
@@ -164,6 +166,11 @@ def test_many_digit_values_are_not_replayed(method):
 
 
 def test_saved_model_draws_the_same(model, fake, tmp_path):
+    if model.holds_rows:
+        with pytest.raises(sl.InputError, match="holds the real rows"):
+            model.save(tmp_path / "model")
+        assert not list(tmp_path.iterdir())
+        return
     model.save(tmp_path / "model")
     assert_frame_equal(sl.load(tmp_path / "model").sample(600, seed=1).table, fake)
     assert [path.name for path in tmp_path.iterdir()] == ["model"]

@@ -135,6 +135,7 @@ class Cohort:
         self.schema, self.panel, self.layout = schema, panel, layout
         self.long = long  # sorted by subject and time, row for row like the panel
         self.origin: dict[str, Any] = {}  # for a synthetic cohort: the method and its settings
+        self.codec: Any = None  # for a cohort that encodes a log: the way back
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -219,7 +220,7 @@ class Cohort:
             dates={c.name: c.form.pattern for c in columns if c.form.pattern},
             min_subjects=self.schema.min_subjects,
         )
-        part._discover, part._ignored = self._discover, self._ignored
+        part._discover, part._ignored, part.codec = self._discover, self._ignored, self.codec
         for rule in self._declared:
             with suppress(InputError):  # it names a label that is rare among these subjects
                 part._declared.append(

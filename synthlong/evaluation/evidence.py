@@ -16,7 +16,7 @@ import pandas as pd
 from ..analysis.pair import Pair, read_side
 from ..analysis.prediction import predict_pair
 from ..analysis.refit import Analysis, refit_pair
-from ..data.cohort import Cohort
+from ..data.dataset import Data, Dataset, cohort_of, visits_of
 from ..data.errors import InputError
 from .correlations import compare_correlations
 from .dependencies import check_dependencies
@@ -25,6 +25,7 @@ from .diagnosis import diagnose
 from .distributions import compare_distributions
 from .privacy.audit import Audit
 from .process import compare_process
+from .section import Section
 from .variables import Finding
 
 MAX_SCORED_SUBGROUPS = 6
@@ -64,15 +65,21 @@ class Evidence:
 
     def __init__(
         self,
-        pair: Pair,
-        holdout: Cohort | pd.DataFrame | None,
+        real: Data,
+        synthetic: Data | pd.DataFrame,
+        holdout: Data | pd.DataFrame | None,
         audit: Audit,
         by: Sequence[str],
         analyses: Sequence[Analysis],
         predict: Sequence[str],
         rng: np.random.Generator,
     ) -> None:
-        unseen = None if holdout is None else read_side(pair.cohort, holdout, "hold-out").panel
+        pair = Pair(cohort_of(real), visits_of(real, synthetic))
+        unseen = (
+            None
+            if holdout is None
+            else read_side(pair.cohort, visits_of(real, holdout), "hold-out").panel
+        )
         self.pair, self.audit = pair, audit
         self.refits = [refit_pair(pair, analysis) for analysis in analyses]
         self.diagnosis = diagnose(pair, by)
@@ -83,12 +90,16 @@ class Evidence:
         self.detection = detect(pair, unseen, rng)
         self.predictions = [predict_pair(pair, target, unseen, rng) for target in predict]
         self.subgroups = self._score_subgroups(rng)
+        self.sections = (
+            self._sections(real, real.alike(synthetic), rng) if isinstance(real, Dataset) else []
+        )
         parts = (
             self.diagnosis,
             self.distributions,
             self.process,
             self.dependencies,
             self.detection,
+            *self.sections,
         )
         found = [
             *_replayed(pair),
@@ -96,6 +107,11 @@ class Evidence:
             *(f for part in parts for f in part.findings),
         ]
         self.findings = sorted(found, key=lambda finding: -finding.severity)
+
+    def _sections(self, real: Any, synthetic: Any, rng: np.random.Generator) -> list[Section]:
+        from synthlong.evaluation.dosing.scorecard import score_dosing
+
+        return [score_dosing(real, synthetic, rng)]
 
     def within(self, subgroup: str) -> Pair:
         """The two cohorts' members of one subgroup."""
@@ -194,4 +210,8 @@ class Evidence:
             "predictions": [asdict(prediction) for prediction in self.predictions],
             "protection": self.pair.schema.notes,
         }
-        return figures | plain(details)
+        return (
+            figures
+            | plain(details)
+            | plain({key: value for s in self.sections for key, value in s.metrics.items()})
+        )

@@ -20,7 +20,8 @@ from .. import __version__
 from ..analysis.pair import Pair
 from ..analysis.refit import Analysis
 from ..analysis.trends import TrendStudy
-from ..data.cohort import Cohort, listed
+from ..data.cohort import listed
+from ..data.dataset import Data
 from ..data.files import FilePath, atomic
 from . import figures
 from .distributions import describe_visits
@@ -62,16 +63,16 @@ class Report:
     def __init__(
         self,
         evidence: Evidence,
-        synthetic: Cohort | pd.DataFrame,
+        synthetic: Data | pd.DataFrame,
         trends: Sequence[TrendStudy] = (),
     ) -> None:
         self.evidence, self.trends = evidence, trends
         self.audit: Audit = evidence.audit
         self.findings = [finding.text for finding in evidence.findings]  # worst first
         table, origin = (
-            (synthetic.table, synthetic.origin)
-            if isinstance(synthetic, Cohort)
-            else (synthetic, {})
+            (synthetic, {})
+            if isinstance(synthetic, pd.DataFrame)
+            else (synthetic.table, synthetic.origin)
         )
         self.record: dict[str, Any] = {
             "version": __version__,
@@ -169,9 +170,9 @@ class Report:
 
 # %% ../../nbs/evaluation/10_report.ipynb #2838f955
 def evaluate(
-    real: Cohort,
-    synthetic: Cohort | pd.DataFrame,  # from any tool, with the real table's columns
-    holdout: Cohort | pd.DataFrame | None = None,  # real subjects that the generator has not seen
+    real: Data,
+    synthetic: Data | pd.DataFrame,  # from any tool, with the real table's columns
+    holdout: Data | pd.DataFrame | None = None,  # real subjects that the generator has not seen
     *,
     by: Sequence[str] | str = (),  # columns that define subgroups; by default the static ones
     analyses: Sequence[Analysis] | str = (),  # to refit; a formula means a linear mixed model
@@ -180,8 +181,15 @@ def evaluate(
     seed: int = 0,
 ) -> Report:
     """Measure how well `synthetic` stands in for `real`, and whether it gives anyone away."""
-    pair, verdict = Pair(real, synthetic), audit(real, synthetic, holdout, seed)
+    verdict = audit(real, synthetic, holdout, seed)
     evidence = Evidence(
-        pair, holdout, verdict, listed(by), listed(analyses), listed(predict), random_stream(seed)
+        real,
+        synthetic,
+        holdout,
+        verdict,
+        listed(by),
+        listed(analyses),
+        listed(predict),
+        random_stream(seed),
     )
     return Report(evidence, synthetic, listed(trends))

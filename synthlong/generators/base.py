@@ -17,6 +17,7 @@ import pandas as pd
 
 from ..data.cohort import Cohort, plain_frame, require_cohort
 from ..data.columns import Column
+from ..data.dataset import Codec, Data, Dataset, Encodable
 from ..data.errors import InputError, ProtectionWarning, find_column
 from ..data.files import FilePath
 from ..data.forms import Form
@@ -42,6 +43,8 @@ class Shape:
     rules: list[Rule]
     layout: WideLayout | None
     n_subjects: int
+    codec: Codec | None = None  # if the cohort encodes a log
+    decoded: bool = False  # whether it was given as that log
 
 
 SHAPE_PARTS = (Shape, Schema, Column, Form, IdMint, WideLayout, Band, Never, Condition, Lookup)
@@ -57,16 +60,29 @@ def _with_times(panel: Panel, time: int) -> Panel:
 
 # %% ../../nbs/generators/02_base.ipynb #8d2930b4
 class Generator:
-    """Learns a cohort, and draws new subjects."""
+    """Learns a cohort, a log or a dosing table, and draws new subjects."""
 
     method: str  # its name on the command line and in model files
     parts: ClassVar[tuple[type, ...]]  # the dataclasses in `learned_`
+    tabular: ClassVar[bool] = False  # it sees a subject as one row, and so a log as intervals
+    holds_rows: ClassVar[bool] = False  # it keeps real rows, and so cannot be saved
     enforce_rules: bool = True
     n_jobs: int | None = None
-    shape_: Shape
+    shape_: Any  # a `Shape`, or that of a dosing table
     learned_: Any
 
     def _learn(self, panel: Panel, rng: np.random.Generator) -> Any:
+        raise InputError(
+            f"{type(self).__name__} needs a dosing table: read it with read_dosing (--dosing)."
+        )
+
+    def _learn_dosing(self, study: Any, rng: np.random.Generator) -> Any:
+        raise InputError(
+            f"{type(self).__name__} cannot learn a dosing table: use PopulationModel, Avatar or "
+            "Pca."
+        )
+
+    def _draw_dosing(self, n: int, rng: np.random.Generator) -> Any:
         raise NotImplementedError
 
     def _draw(self, n: int, rng: np.random.Generator, given: Given | None) -> Panel:
@@ -88,23 +104,40 @@ class Generator:
         own = self.shape_.rules if self.enforce_rules else []
         return [time_rises(schema.time, schema.columns, schema.ties), *own]
 
-    def _fitted(self) -> Shape:
+    @property
+    def separate_subjects(self) -> bool:
+        """Whether the fitted data came with a table of subjects."""
+        return (
+            isinstance(self._fitted(), Shape)
+            and self.shape_.decoded
+            and self.shape_.codec.separate_subjects
+        )
+
+    def _fitted(self) -> Any:
         if not hasattr(self, "learned_"):
             raise InputError(f"This {type(self).__name__} is not fitted: call fit(cohort) first.")
         return self.shape_
 
     def fit(
         self,
-        data: Cohort,
+        data: Data,
         seed: int | None = None,  # None for a fresh one
     ) -> Self:
         """Learn from `data`."""
         rng = random_stream(seed)
-        for note in require_cohort(data).schema.notes:
+        seen: Any = data.encode(self.tabular) if isinstance(data, Encodable) else data
+        dosing = isinstance(seen, Dataset)
+        for note in (seen.shape if dosing else require_cohort(seen).schema).notes:
             warnings.warn(note, ProtectionWarning, stacklevel=2)
         vars(self).pop("learned_", None)  # an interrupted fit must not leave two halves
-        self.shape_ = Shape(data.schema, data.rule_set, data.layout, len(data))
-        self.learned_ = self._learn(_with_times(data.panel, data.schema.time), rng)
+        if dosing:
+            self.shape_ = seen.shape
+            self.learned_ = self._learn_dosing(seen, rng)
+        else:
+            self.shape_ = Shape(
+                seen.schema, seen.rule_set, seen.layout, len(seen), seen.codec, seen is not data
+            )
+            self.learned_ = self._learn(_with_times(seen.panel, seen.schema.time), rng)
         return self
 
     def _batch(
@@ -131,29 +164,53 @@ class Generator:
         n: int | None = None,  # subjects; by default as many as the real cohort has
         seed: int | None = None,  # None for a fresh one
         given: pd.DataFrame | None = None,  # static values, a row per subject; its ids are kept
-    ) -> Cohort:
-        """A cohort of new subjects."""
+    ) -> Any:
+        """New subjects, as the type of data that was fitted."""
         return self._sample(self._draw, n, seed, given)
 
     def _sample(
         self, draw: Draw, n: int | None, seed: int | None, given: pd.DataFrame | None
-    ) -> Cohort:
-        shape, fixed = self._fitted(), None
-        schema = shape.schema
-        if given is not None:
-            people = plain_frame(given, [schema.id]).reindex(range(len(given)))
-            people = people.rename(columns=lambda name: find_column(name, schema.header))
-            if n not in (None, len(people)):
-                raise InputError("Give either `n` or `given`: each given row is one subject.")
-            n, fixed = len(people), read_given(people, schema)
-        n = shape.n_subjects if n is None else n
+    ) -> Data:
+        shape, rng = self._fitted(), random_stream(seed)
+        if isinstance(shape, Shape):
+            drawn = self._sample_cohort(draw, n, rng, given)
+            synthetic = drawn.codec.decode(drawn.long, rng) if shape.decoded else drawn
+        elif given is not None:
+            raise InputError(
+                "A dosing table cannot be drawn for given subjects: leave out `given`."
+            )
+        else:
+            tasks = [(len(batch), own) for batch, own in self._batches(n, rng)]
+            synthetic = shape.decode(
+                run_all(self._draw_dosing, tasks, self.n_jobs, "Drawing subjects")
+            )
+        synthetic.origin = {"method": self.method, "settings": self.settings}
+        return synthetic
+
+    def _batches(
+        self, n: int | None, rng: np.random.Generator
+    ) -> list[tuple[Ints, np.random.Generator]]:
+        n = self.shape_.n_subjects if n is None else n
         if not isinstance(n, int | np.integer) or not 1 <= n <= MAX_SUBJECTS:
             raise InputError(
                 f"The number of subjects must be a whole number from 1 to {MAX_SUBJECTS:,}."
             )
         batches = np.split(np.arange(n), range(BATCH_SUBJECTS, n, BATCH_SUBJECTS))
-        streams = random_stream(seed).spawn(len(batches))
-        tasks = [(draw, batch, rng, fixed) for batch, rng in zip(batches, streams, strict=True)]
+        return list(zip(batches, rng.spawn(len(batches)), strict=True))
+
+    def _sample_cohort(
+        self, draw: Draw, n: int | None, rng: np.random.Generator, given: pd.DataFrame | None
+    ) -> Cohort:
+        shape, fixed = self.shape_, None
+        schema = shape.schema
+        if given is not None:
+            people = plain_frame(given, [schema.id]).reindex(range(len(given)))
+            people = shape.codec.given(people) if shape.codec else people
+            people = people.rename(columns=lambda name: find_column(name, schema.header))
+            if n not in (None, len(people)):
+                raise InputError("Give either `n` or `given`: each given row is one subject.")
+            n, fixed = len(people), read_given(people, schema)
+        tasks = [(draw, batch, own, fixed) for batch, own in self._batches(n, rng)]
         panel = stack(run_all(self._batch, tasks, self.n_jobs, "Drawing subjects"))
         if fixed:
             panel.group = fixed.group
@@ -162,11 +219,16 @@ class Generator:
             if fixed and name is not None and name in people:
                 long[name] = people[name].iloc[panel.subject].array
         cohort = Cohort.from_panel(schema, panel, shape.rules, shape.layout, long)
-        cohort.origin = {"method": self.method, "settings": self.settings}
+        cohort.codec = shape.codec
         return cohort
 
     def save(self, path: FilePath) -> None:
         """Write the model to a file that `load` opens."""
         shape = self._fitted()
+        if self.holds_rows:
+            raise InputError(
+                f"A fitted {type(self).__name__} holds the real rows, so it cannot be saved: keep "
+                "the synthetic table instead."
+            )
         content = {"method": self.method, "settings": self.settings}
         write_model(content | {"shape": shape, "learned": self.learned_}, path)

@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['Given', 'read_given', 'pool_size', 'match', 'Groups', 'fit_groups']
 
-# %% ../../nbs/generators/01_given.ipynb #3fb3496c
+# %% ../../nbs/generators/01_given.ipynb #6f8fdda8
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -90,6 +91,30 @@ class Groups:
         """The groups of `n` new subjects."""
         size = self.sizes.quantile(rng.random(n)).round().astype(int).clip(1)
         return np.searchsorted(np.cumsum(size), np.arange(n), side="right")
+
+    def choose(
+        self,
+        draw_rows: Callable[
+            [int], tuple[Floats, Floats]
+        ],  # a model's own rows, and their static values
+        n: int,
+        given: Given | None,
+        schema: Schema,
+        rng: np.random.Generator,
+    ) -> tuple[Floats, Given]:
+        """Rows for a model that cannot condition, and the static values to write over theirs."""
+        if given is None:
+            group = self.draw(n, rng)
+            if not self.shared.any():
+                rows, statics = draw_rows(n)
+                return rows, Given(statics, self.shared, group)
+            first = draw_rows(group.max() + 1)[1]  # what a family shares is drawn once
+            for j in np.flatnonzero(self.shared):
+                column = schema.columns[j]
+                first[:, j] = column.snap(first[:, j], column.low, column.high)
+            given = Given(first[group], self.shared, group)
+        rows, statics = draw_rows(pool_size(n))
+        return rows[match(given, statics, schema, rng)], given
 
 
 def fit_groups(schema: Schema, panel: Panel) -> Groups:

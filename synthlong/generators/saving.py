@@ -86,7 +86,7 @@ def write_model(content: dict[str, Any], path: FilePath) -> None:
 
 def read_model(
     path: FilePath,
-    classes: Iterable[type],  # the dataclasses that the file may hold
+    classes: Callable[[str], Iterable[type]],  # the dataclasses that a method's file may hold
 ) -> dict[str, Any]:
     """What `write_model` wrote."""
     if not Path(path).is_file():
@@ -108,8 +108,10 @@ def read_model(
             "date": datetime.date.fromisoformat,
             "time": datetime.time.fromisoformat,
         }
-        builders |= {c.__name__: lambda *pairs, c=c: c(**dict(pairs)) for c in classes}
-        return dict(_unpack(json.loads(header["model"]), builders))
+        tree = json.loads(header["model"])
+        known = classes(dict(tree["dict"])["method"])
+        builders |= {c.__name__: lambda *pairs, c=c: c(**dict(pairs)) for c in known}
+        return dict(_unpack(tree, builders))
     except InputError:
         raise
     except (safetensors.SafetensorError, KeyError, TypeError, ValueError, RecursionError):

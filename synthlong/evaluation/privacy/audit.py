@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from ...data.cohort import Cohort, require_cohort
+from ...data.dataset import Data, cohort_of, visits_of
 from ...data.panel import Floats, Ints, Mask
 from . import attacks
 from .attacks import MAX_TARGETS, Attack
@@ -114,14 +114,15 @@ def _why_no_control(space: Space, member: Mask) -> str:
 
 
 def audit(
-    real: Cohort,  # what the generator was fitted on
-    synthetic: Cohort | pd.DataFrame,
-    holdout: Cohort | pd.DataFrame | None = None,  # a random part of the same cohort, kept from it
+    real: Data,  # what the generator was fitted on
+    synthetic: Data | pd.DataFrame,
+    holdout: Data | pd.DataFrame | None = None,  # a random part of the same cohort, kept from it
     seed: int = 0,
 ) -> Audit:
     """Attack the synthetic table."""
-    space = build_space(require_cohort(real), synthetic, holdout)
-    rng, k = random_stream(seed), real.schema.min_subjects
+    cohort, unseen = cohort_of(real), None if holdout is None else visits_of(real, holdout)
+    space = build_space(cohort, visits_of(real, synthetic), unseen)
+    rng, k = random_stream(seed), cohort.schema.min_subjects
     results, targets = list(attacks.copies(space, k, rng)), _targets(space, rng)
     points, member = space.real[targets], space.member[targets]
     if why := _why_no_control(space, member):

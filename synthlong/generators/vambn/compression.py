@@ -70,7 +70,8 @@ class Compressor:
     def train(
         self, cube: Floats, attended: Mask, rng: np.random.Generator, device: str | None
     ) -> None:
-        from synthlong.generators.vambn.hivae import pick_device, train
+        from synthlong.generators.vambn.hivae import train
+        from synthlong.stats.devices import pick_device
 
         model, order = self._autoencoder()
         values = self._scaled(cube, attended, rng)[:, :, order]

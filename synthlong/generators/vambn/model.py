@@ -20,7 +20,7 @@ from ...data.errors import InputError
 from ...data.panel import Floats, Mask, Panel
 from ...data.rules.order import draw_order
 from ..base import Generator
-from ..given import Given, Groups, fit_groups, match, pool_size
+from ..given import Given, Groups, fit_groups
 from ..grid import Grid, fit_grid
 from ..repair import repair
 from .compression import Compressor, StaticNode, plan_compressor
@@ -117,6 +117,7 @@ class Vambn(Generator):
         Conditional,
         Groups,
     )
+    tabular = True
     learned_: FittedVambn
 
     def __init__(
@@ -220,22 +221,14 @@ class Vambn(Generator):
             values, blank = encoding.static_rows(table, width)
             return table, np.where(blank, np.nan, values)
 
-        group = given.group if given else learned.groups.draw(n, rng)
-        if given is None and learned.groups.shared.any():  # what a family shares is drawn once
-            first = draw_rows(group.max() + 1)[1]
-            for j in np.flatnonzero(learned.groups.shared):
-                first[:, j] = schema.columns[j].snap(
-                    first[:, j], schema.columns[j].low, schema.columns[j].high
-                )
-            given = Given(first[group], learned.groups.shared, group)
-        table, statics = draw_rows(pool_size(n) if given else n)
-        table = table[match(given, statics, schema, rng)] if given else table
+        table, given = learned.groups.choose(draw_rows, n, given, schema, rng)
         values, blank, attended = encoding.decode(table, width, rng)
-        fixed = given.fixed if given else np.zeros(width, bool)
-        if given:
-            values[:, :, fixed], blank[:, :, fixed] = given.values[:, None, fixed], False
+        fixed = given.fixed
+        values[:, :, fixed], blank[:, :, fixed] = given.values[:, None, fixed], False
         hidden = encoding.grid.gather(values, attended)
-        panel = Panel(np.where(blank[attended], np.nan, hidden), np.nonzero(attended)[0], group)
+        panel = Panel(
+            np.where(blank[attended], np.nan, hidden), np.nonzero(attended)[0], given.group
+        )
         return repair(
             panel, hidden, self._rules, schema, learned.order, fixed, in_range=not complete
         )
@@ -246,8 +239,8 @@ class Vambn(Generator):
         seed: int | None = None,
         given: pd.DataFrame | None = None,  # static values, a row per subject; its ids are kept
         complete: bool = False,  # no visit is missed, unless a rule forbids it
-    ) -> Cohort:
-        """A cohort of new subjects."""
+    ) -> Any:
+        """New subjects, as the type of data that was fitted."""
         return self._sample(partial(self._draw, complete=complete), n, seed, given)
 
     def graph(self) -> "DAG":
