@@ -15,7 +15,16 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from .dates import DAY_MS, date_pattern, from_days, parse_dates, to_days
+from synthlong.data.dates import (
+    DAY_MS,
+    date_pattern,
+    from_days,
+    hours_pattern,
+    parse_dates,
+    read_hours,
+    to_days,
+    write_hours,
+)
 from .panel import Floats
 
 Style = Literal["number", "text number", "label", "timestamp", "date", "text date", "duration"]
@@ -61,7 +70,7 @@ class Form:
     style: Style
     dtype: str  # for a categorical column, the dtype of its categories
     labels: list[Any] = field(default_factory=list)  # a label's number is its place here
-    pattern: str = ""  # of dates as text or digits
+    pattern: str = ""  # of dates as text or digits, or of hours and minutes
     zone: str = ""
     wall_clock: bool = True  # count local days; False for UTC, which has no clock changes
     categorical: bool = False
@@ -85,6 +94,8 @@ class Form:
             return np.array([*places, np.nan])[code]
         if self.is_date:
             return to_days(self._timestamps(cells))
+        if self.style == "duration" and self.pattern and not types.is_timedelta64_dtype(cells):
+            return read_hours(cells)
         if self.style == "duration":
             return to_days(pd.to_timedelta(cells, errors="coerce") + pd.Timestamp(0))
         if types.is_float_dtype(cells) and cells.dtype.itemsize < 8:
@@ -113,6 +124,8 @@ class Form:
             cells = pd.Series([*self.labels, None], dtype=object).take(code).reset_index(drop=True)
         elif self.is_date:
             cells = self._dates(from_days(numbers))
+        elif self.style == "duration" and self.pattern:
+            cells = write_hours(numbers, self.pattern)
         elif self.style == "duration":
             cells = pd.Series(np.round(numbers * DAY_MS).astype("timedelta64[ms]"))
         elif self.style == "text number":
@@ -181,5 +194,7 @@ def infer_form(
         return Form("text date", dtype, pattern="%Y%m%d") if digits else Form("number", dtype)
     if _holds_numbers(known):
         return Form("text number" if content == "string" else "number", dtype)
+    if content == "string" and (hours := hours_pattern(known)) and read_hours(known).max() >= 1:
+        return Form("duration", dtype, pattern=hours)
     pattern = date_pattern(known) if content == "string" else None
     return Form("text date", dtype, pattern=pattern) if pattern else label_form(cells)
