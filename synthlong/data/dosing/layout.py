@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .coding import Coding
+from .coding import Codebook
 from .recipes import CellTable, Recipe, Target, without_unused_labels
 from .records import Records
 from .roles import plain_name
@@ -116,7 +116,7 @@ def _covariate_schema(
     return replace(schema, mints=[IdMint.unlike(table[id])])
 
 
-def _left_out(events: pd.DataFrame, records: Records, coding: Coding, k: int) -> list[str]:
+def _left_out(events: pd.DataFrame, records: Records, coding: Codebook, k: int) -> list[str]:
     rare = f"of fewer than {k} subjects"
     notes = []
     if (events.measured & (records.channel < 0)).any():
@@ -132,7 +132,7 @@ def infer_shape(
     table: pd.DataFrame,
     attrs: Mapping[Any, Any],  # the table's metadata
     events: pd.DataFrame,  # as parsed
-    coding: Coding,
+    coding: Codebook,
     categorical: Sequence[Hashable],
     dotted: dict[Hashable, str],
     min_subjects: int,

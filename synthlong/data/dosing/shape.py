@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from ..columns import Column
-from .coding import Coding, Route
+from .coding import Codebook, Route
 from .endpoints import Endpoint
 from synthlong.data.dosing.recipes import (
     CellTable,
@@ -58,7 +58,7 @@ def quantities_of(
     records: Records,
     cells: Floats,  # the values as the table holds them
     home: Ints,  # the record on whose row each record is written
-    coding: Coding,
+    coding: Codebook,
 ) -> tuple[Quantities, Quantities]:
     """The static and the varying quantities, on the rows that the table has."""
     own = home == np.arange(len(home))
@@ -87,7 +87,7 @@ class DosingShape:
     """The layout of a dosing table."""
 
     header: list[Hashable]
-    coding: Coding
+    coding: Codebook
     recipes: list[Recipe]
     schema: Schema  # of the id and the covariates
     shown: dict[Hashable, Floats]  # a static covariate's types of row, if not all; [] is the first
@@ -202,4 +202,4 @@ class DosingShape:
         return Dosing.shaped(self.table(join_records(batches)), self)
 
 
-DOSING_PARTS = (DosingShape, Coding, Endpoint, Route, Recipe, CellTable)
+DOSING_PARTS = (DosingShape, Codebook, Endpoint, Route, Recipe, CellTable)

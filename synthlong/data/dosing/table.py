@@ -17,7 +17,7 @@ import pandas as pd
 
 from ..cohort import Cohort, Names, listed, plain_frame
 from ..dataset import Dataset
-from .coding import fit_coding
+from .coding import fit_codebook
 from .layout import infer_shape, label_subjects
 from .parsing import Faults, as_keys, parse_events
 from .records import Records, pick
@@ -74,7 +74,7 @@ class Dosing(Dataset):
         arms = None if arm is None else [find_column(name, cells.columns) for name in listed(arm)]
         labels = [find_column(name, cells.columns) for name in listed(categorical)]
         in_logs = logged if logged is None or isinstance(logged, bool) else listed(logged)
-        coding = fit_coding(events, cells, found, arms, concentration, in_logs, int(k))
+        coding = fit_codebook(events, cells, found, arms, concentration, in_logs, int(k))
         self.shape = infer_shape(cells, table.attrs, events, coding, labels, dotted, int(k))
         self.table = plain.loc[cells.index].reset_index(drop=True)
         self.table.attrs = table.attrs
