@@ -175,12 +175,16 @@ def _phases(parameters: Parameters) -> tuple[Floats, Floats]:
 class Curves:
     """A timeline, laid out once so that its samples can be predicted again and again."""
 
-    def __init__(self, timeline: Timeline, n_subjects: int = 0) -> None:
+    def __init__(self, timeline: Timeline, n_subjects: int = 0, occasions: int = 1) -> None:
         samples = timeline.rows(timeline.is_sample)
         self.index = samples.subject, places(samples.subject)  # of each sample in the arrays
         n = max(n_subjects, timeline.subject.max(initial=-1) + 1)
         self.samples = np.bincount(samples.subject, minlength=n)
-        self.shape = n, self.samples.max(initial=1), timeline.occasion.max(initial=0) + 1
+        self.shape = (
+            n,
+            self.samples.max(initial=1),
+            timeline.occasion.max(initial=occasions - 1) + 1,
+        )
         self.time = self.spread(samples.time)
         self._direct, self._depot = (
             _Inflow(timeline, doses, self.shape) if doses.any() else None

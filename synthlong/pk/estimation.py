@@ -6,6 +6,7 @@
 __all__ = ['MAX_STEPS', 'NoFit', 'Fit', 'estimate', 'estimates']
 
 # %% ../../nbs/pk/05_estimation.ipynb #b5a81a00
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -151,13 +152,22 @@ def estimate(
     return Fit(at, False)
 
 # %% ../../nbs/pk/05_estimation.ipynb #c51d34a3
-def _quantities(model: Population, logged: bool) -> dict[tuple[str, str], float]:
+def _quantities(model: Population, units: Mapping[str, float]) -> dict[tuple[str, str], float]:
     sd, names = np.sqrt(np.diag(model.covariance)), model.random
+    unit = {name: units.get(name, 1) for name in model.means}
     correlation = model.covariance / np.outer(sd, sd)
     return {
-        **{("typical", name): np.exp(x) if logged else x for name, x in model.means.items()},
-        **{("effect", f"{e.covariate} on {e.parameter}"): e.size for e in model.effects},
-        **{("SD between subjects", name): x for name, x in zip(names, sd, strict=True)},
+        **{
+            ("typical", name): x * unit[name] if name in units else np.exp(x)
+            for name, x in model.means.items()
+        },
+        **{
+            ("effect", f"{e.covariate} on {e.parameter}"): e.size * unit[e.parameter]
+            for e in model.effects
+        },
+        **{
+            ("SD between subjects", name): x * unit[name] for name, x in zip(names, sd, strict=True)
+        },
         **{
             ("correlation", f"{b} and {a}"): correlation[names.index(a), names.index(b)]
             for a, b in model.root
@@ -170,13 +180,13 @@ def _quantities(model: Population, logged: bool) -> dict[tuple[str, str], float]
 
 def estimates(
     fit: Fit,
-    logged: bool = True,  # whether the means are logarithms
+    units: Mapping[str, float] | None = None,  # of the parameters that are not logarithms
 ) -> pd.DataFrame:
     """Each estimate, with its standard error and its shrinkage."""
-    model, vector = fit.model, fit.model.vector
-    values = pd.Series(_quantities(model, logged)).rename_axis(["kind", "name"])
+    model, vector, units = fit.model, fit.model.vector, units or {}
+    values = pd.Series(_quantities(model, units)).rename_axis(["kind", "name"])
     moved = [
-        [*_quantities(model.at(vector + step), logged).values()]
+        [*_quantities(model.at(vector + step), units).values()]
         for step in 1e-6 * np.eye(len(vector))
     ]
     slopes = (np.array(moved) - values.to_numpy()) / 1e-6

@@ -47,9 +47,8 @@ class Samples:
     @property
     def rough(self) -> Floats:
         """One number for each sample, good enough to start from."""
-        below = np.where(self.high > 0, self.high / 2, self.high)
-        above = np.where(np.isinf(self.high), self.low, (self.low + self.high.clip(max=1e300)) / 2)
-        return np.where(np.isinf(self.low), below, above)
+        low = np.where(np.isinf(self.low), self.high.clip(max=0), self.low)
+        return (low + np.where(np.isinf(self.high), low, self.high)) / 2
 
 
 class Deviance(NamedTuple):
@@ -89,10 +88,10 @@ class Residual:
         return np.where(values < 0, -np.inf, np.log(abs(values) + self.floor))
 
     def _spread(self, prediction: Floats) -> Floats:
-        if "proportional" not in self.sd:
-            return np.full_like(prediction, *self.sd.values())
+        if "exponential" in self.sd:
+            return np.full_like(prediction, self.sd["exponential"])
         steady = self.floor**2 + self.sd.get("additive", 0) ** 2
-        return np.sqrt(steady + (self.sd["proportional"] * prediction) ** 2)
+        return np.sqrt(steady + (self.sd.get("proportional", 0) * prediction) ** 2)
 
     def size(self, prediction: Floats) -> Floats:
         """About how far a sample lies from its prediction."""
@@ -125,8 +124,10 @@ class Residual:
         return parts
 
     def draw(self, prediction: Floats, rng: np.random.Generator) -> Floats:
-        """Samples. The proportional part is log-normal, so that it cannot turn the sign."""
-        relative, absolute = rng.standard_normal((2, *prediction.shape))
+        return self.around(prediction, *rng.standard_normal((2, *prediction.shape)))
+
+    def around(self, prediction: Floats, relative: Floats, absolute: Floats) -> Floats:
+        """Samples, for normal noise. The proportional part is log-normal, and keeps the sign."""
         if "exponential" in self.sd:
             return prediction * np.exp(self.sd["exponential"] * relative)
         variance = np.log1p(self.sd.get("proportional", 0) ** 2)
