@@ -93,30 +93,41 @@ def _residual(kind: str, samples: Samples) -> Residual:
     sd = {"additive": 0.2 * (middle if kind == "additive" else low)}
     return Residual({name: sd.get(name, 0.25) for name in ERRORS[kind]}, float(f"{0.02 * low:.1g}"))
 
+
+def _with_best_error(fit: Fit) -> Fit:
+    """`fit` with a combined error, or with only the larger part of one, if that is better."""
+    problem = fit.at.problem
+    if fit.model.residual.kind != "combined":
+        fit = improved(
+            fit, problem, replace(fit.model, residual=_residual("combined", problem.samples))
+        )
+    if (error := fit.model.residual).kind != "combined":
+        return fit
+    relative = error.sd["proportional"] * np.median(problem.samples.rough[problem.samples.exact])
+    kind = "proportional" if relative > error.sd["additive"] else "additive"
+    return improved(
+        fit, problem, replace(fit.model, residual=replace(error, sd={kind: error.sd[kind]}))
+    )
+
 # %% ../../nbs/pk/09_choice.ipynb #b597557f
 class _Search:
     """The steps of the choice, for the concentrations in `rows`."""
 
     def __init__(
-        self, records: Records, shape: DosingShape, rows: Mask, choices: Choices, zero_below: float
+        self, records: Records, shape: DosingShape, rows: Mask, choices: Choices, plain: Layout
     ) -> None:
         self.records, self.shape, self.rows, self.choices = records, shape, rows, choices
-        self.zero_below, signed = zero_below, (records.value[rows] < 0).any()
+        self.plain, signed = plain, (records.value[rows] < 0).any()
         if signed and choices.error == "exponential":
             raise InputError(
                 'Some concentrations are negative: use error="combined" or "additive".'
             )
-        kinds = (
-            ["combined", "additive"]
-            if signed
-            else ["exponential", "combined", "proportional", "additive"]
-        )
-        self.errors = [choices.error] if choices.error else kinds
+        self.first_error = choices.error or ("combined" if signed else "exponential")
 
-    def fitted_rows(self, depots: list[bool]) -> Mask:
+    def fitted_rows(self, layout: Layout) -> Mask:
         """Only a declared additive error gives samples before any dose a likelihood."""
         every = self.choices.error == "additive"
-        return self.rows if every else Layout(depots).dosed(self.records, self.rows)
+        return self.rows if every else layout.dosed(self.records, self.rows)
 
     def _routes(self) -> list[list[bool]]:
         infused = [route.infusion and not route.modelled for route in self.shape.routes]
@@ -135,7 +146,7 @@ class _Search:
         problem, curves = layout.problem(self.records, rows), layout.curves(self.records, rows)
         means = starting_values(curves, problem.samples, names, self.records.since_dose[rows])
         root = independent({name: 0.3 for name in names if name != "lag"})
-        start = Population(means, root, _residual(self.errors[0], problem.samples))
+        start = Population(means, root, _residual(self.first_error, problem.samples))
         return estimate(problem, start, tolerance=ROUGHLY)
 
     def _best(
@@ -152,16 +163,15 @@ class _Search:
 
     def structure(self) -> tuple[Layout, Fit]:
         """Steps 1 to 3."""
-        routes, choices = self._routes(), self.choices
-        rows = self.fitted_rows(
-            routes[0]
-        )  # the same for all, or their likelihoods would not compare
+        layouts, choices = [replace(self.plain, depots=x) for x in self._routes()], self.choices
+        rows = self.fitted_rows(layouts[-1])  # the same for all, or likelihoods would not compare
         extras = ["q", "v2"] * (choices.compartments == 2) + ["lag"] * bool(choices.lag)
-        layout, fit = self._best(
-            [(Layout(x, zero_below=self.zero_below), rows, extras) for x in routes], []
-        )
+        layout, fit = self._best([(one, rows, extras) for one in layouts], [])
         if not choices.compartments:
-            layout, fit = self._best([(layout, rows, ["q", "v2", *extras])], [(layout, fit)])
+            two = self._best([(layout, rows, ["q", "v2", *extras])], [(layout, fit)])[1]
+            p = two.model.means
+            if "q" in p and np.exp(p["v2"] - p["q"]) < 5 * np.ptp(self.records.time):
+                fit = two
         if any(layout.depots) and len(choices.options("lag")) == 2:
             lag = np.log(
                 0.4
@@ -170,11 +180,7 @@ class _Search:
             fit = improved(
                 fit, fit.at.problem, replace(fit.model, means=fit.model.means | {"lag": lag})
             )
-        for kind in self.errors[1:]:
-            if kind == "combined" or fit.model.residual.kind != "exponential":
-                residual = _residual(kind, fit.at.problem.samples)
-                fit = improved(fit, fit.at.problem, replace(fit.model, residual=residual))
-        return layout, fit
+        return layout, fit if choices.error else _with_best_error(fit)
 
     def _declared(self, model: Population) -> tuple[dict[str, Term], list[Effect]]:
         terms: dict[str, Term] = {}
@@ -194,7 +200,7 @@ class _Search:
 
     def variability(self, layout: Layout, model: Population) -> tuple[Layout, Fit]:
         """Steps 4 to 6, and the final fit."""
-        records, choices, rows = self.records, self.choices, self.fitted_rows(layout.depots)
+        records, choices, rows = self.records, self.choices, self.fitted_rows(layout)
         terms, effects = self._declared(model)
         search = not isinstance(choices.covariates, Mapping) and True in choices.options(
             "covariates"
@@ -227,10 +233,10 @@ class _Search:
 
 
 def choose(
-    records: Records, shape: DosingShape, endpoint: int, choices: Choices, zero_below: float
+    records: Records, shape: DosingShape, endpoint: int, choices: Choices, plain: Layout
 ) -> tuple[Layout, Fit, Mask]:
     """The best model of an endpoint that `choices` allow, and the rows that it was fitted to."""
-    search = _Search(records, shape, records.endpoint == endpoint, choices, zero_below)
+    search = _Search(records, shape, records.endpoint == endpoint, choices, plain)
     sampled = np.unique(
         records.subject[search.rows & (records.value > 0) & (records.censored == 0)]
     )
@@ -239,6 +245,6 @@ def choose(
         if len(sampled) > SCOUTS
         else records
     )
-    layout, fit = _Search(few, shape, few.endpoint == endpoint, choices, zero_below).structure()
+    layout, fit = _Search(few, shape, few.endpoint == endpoint, choices, plain).structure()
     layout, fit = search.variability(layout, fit.model)
-    return layout, fit, search.fitted_rows(layout.depots)
+    return layout, fit, search.fitted_rows(layout)

@@ -146,7 +146,8 @@ def promising_effects(fit: Fit, candidates: Covariates) -> list[Effect]:
     chosen: list[Effect] = []
     while pairs and len(chosen) + len(model.effects) < n // 8:
         left = np.diag(information)
-        gain = slope**2 / np.where(left > 0.05 * whole, left, np.inf)  # near copies are no news
+        telling = left > np.maximum(0.05 * whole, 0.1)  # a near copy of an effect is no news
+        gain = slope**2 / np.where(telling, left, np.inf)
         best = int(np.argmax(gain.round(6)))
         if gain[best] < chdtri(1, 0.05 / len(pairs)):
             break

@@ -34,6 +34,9 @@ class Layout:
     occasions: int = 1  # later ones count as the last
     terms: dict[str, Term] = field(default_factory=dict)
     zero_below: float = 0.0  # if positive, a value of 0 stands for anything below this
+    troughs: bool = (
+        False  # a sample at the time of a dose was taken before it, whatever their order
+    )
 
     def timeline(
         self,
@@ -41,12 +44,18 @@ class Layout:
         rows: Ints,  # a sample is taken in the period of each; sorted, and may repeat
         time: Floats | None = None,  # of those samples, if not the rows' own
     ) -> Timeline:
-        doses = np.flatnonzero(records.amount > 0)
+        doses, time = (
+            np.flatnonzero(records.amount > 0),
+            records.time[rows] if time is None else time,
+        )
+        if self.troughs:
+            tied = (records.since_dose[rows] == 0) & (records.ss[records.last_dose[rows]] == 0)
+            time = time - tied * 1e-9 * (1 + abs(time))
         order = np.argsort(both := np.r_[doses, rows], kind="stable")
         row, is_dose = both[order], order < len(doses)
         return Timeline(
             subject=records.subject[row],
-            time=np.r_[records.time[doses], records.time[rows] if time is None else time][order],
+            time=np.r_[records.time[doses], time][order],
             amount=records.amount[row] * is_dose,
             duration=records.duration[row],
             depot=np.array([*self.depots, False])[records.route[row]],

@@ -124,16 +124,21 @@ class Response:
         )
 
 
-def _working_scale(samples: Samples, discrete: bool) -> tuple[Samples, str]:
-    values = samples.rough
-    if discrete:
+def _on_scale(samples: Samples, scale: str) -> Samples:
+    if scale == "probit":
+        values = samples.rough
         edges = (np.searchsorted(np.sort(values), values, side) for side in ("left", "right"))
-        return Samples(*(ndtri(edge / len(values)) for edge in edges)), "probit"
-    low, middle, high = np.quantile(values, [0.05, 0.5, 0.95])
-    if values.min() > 0 and high - middle > 2 * (middle - low):
-        with np.errstate(divide="ignore"):
-            return Samples(np.log(samples.low.clip(0)), np.log(samples.high)), "log"
-    return samples, ""
+        return Samples(*(ndtri(edge / len(values)) for edge in edges))
+    with np.errstate(divide="ignore"):
+        return Samples(np.log(samples.low.clip(0)), np.log(samples.high)) if scale else samples
+
+
+def _error_grows(fit: Fit) -> bool:
+    samples = fit.at.problem.samples
+    predicted, seen = fit.at.curve.value[samples.taken], samples.rough[samples.taken]
+    error = abs(seen - predicted)[np.argsort(predicted)]
+    third = len(error) // 3
+    return bool(seen.min() > 0 and error[-third:].mean() > 2 * error[:third].mean())
 
 # %% ../../nbs/pk/11_responses.ipynb #bd5241f5
 def _start(problem: Problem, course: Course, names: list[str]) -> Population:
@@ -195,16 +200,15 @@ def fit_response(
 ) -> tuple[Response, Fit]:
     """Choose and fit the model of a response."""
     rows = records.endpoint == endpoint
-    samples, scale = _working_scale(
-        samples_of(records, rows), shape.endpoints[endpoint].levels is not None
-    )
-    unit = 1.0 if scale == "probit" else rounded(samples.rough.std()) or 1.0
-    course = Course(records, rows, kinetics, own, unit)
-    problem = Problem(
-        course, Samples(*(course.spread(x, np.nan) for x in (samples.low, samples.high))), {}
-    )
+    for scale in ["", "log"] if shape.endpoints[endpoint].levels is None else ["probit"]:
+        samples = _on_scale(samples_of(records, rows), scale)
+        unit = 1.0 if scale == "probit" else rounded(samples.rough.std()) or 1.0
+        course = Course(records, rows, kinetics, own, unit)
+        spread = Samples(*(course.spread(x, np.nan) for x in (samples.low, samples.high)))
+        if not _error_grows(fit := _choose(Problem(course, spread, {}), course)):
+            break
     terms = candidate_terms(records, shape, dose=False)
-    fit = with_covariates(_choose(problem, course), terms, records)
+    fit = with_covariates(fit, terms, records)
     terms = {effect.covariate: terms[effect.covariate] for effect in fit.model.effects}
     response, rng = Response(endpoint, fit.model, unit, scale, terms), np.random.default_rng(0)
 

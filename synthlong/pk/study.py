@@ -78,8 +78,6 @@ class StudyFit:
     @cached_property
     def doubt(self) -> str:
         """Why the model should not be trusted; empty if nothing speaks against it."""
-        if not self.fit.converged:
-            return "the estimation did not converge"
         if _ignores_doses(self.fit):
             return "the concentrations do not follow the doses"
         return _simulation_differs(self.fit, np.nan_to_num(self.records.since_dose[self.rows]))
@@ -102,6 +100,21 @@ def _require_samples(records: Records, rows: Mask, layout: Layout) -> None:
         raise NoFit(f"fewer than {MIN_SAMPLED} subjects have a concentration after a dose")
 
 
+def _plain_layout(records: Records, shape: DosingShape, rows: Mask, choices: Choices) -> Layout:
+    """How the table is to be read, whatever the model."""
+    value, subject = records.value[rows], records.subject[rows]
+    tied = (records.since_dose[rows] == 0)[:-1] & (np.diff(subject) == 0)
+    troughs = tied.any() and (value[:-1] < value[1:])[tied].mean() > 0.7
+    layout = Layout([True] * len(shape.routes), troughs=bool(troughs))
+    # A 0 among positive values is how many tables say "below the limit".
+    if choices.error in (None, "exponential") and value.min() == 0:
+        if (records.value[layout.dosed(records, rows)] == 0).any():
+            layout.zero_below = safe_range(
+                value[value > 0], subject[value > 0], shape.min_subjects
+            )[0]
+    return layout
+
+
 def fit_study(
     records: Records,
     shape: DosingShape,
@@ -112,16 +125,10 @@ def fit_study(
     choices, endpoint = choices or Choices(), shape.concentration if endpoint is None else endpoint
     if endpoint is None:
         raise NoFit("no endpoint behaves like a drug concentration")
-    rows, direct = records.endpoint == endpoint, Layout([False] * len(shape.routes))
-    _require_samples(records, rows, direct)
-    value, signed = records.value, bool((records.value[rows] < 0).any())
-
-    # A 0 among positive values is how many tables say "below the limit".
-    zeros = not signed and (value[direct.dosed(records, rows)] == 0).any()
-    positive, zero_below = rows & (value > 0), 0.0
-    if zeros and choices.error in (None, "exponential"):
-        zero_below = safe_range(value[positive], records.subject[positive], shape.min_subjects)[0]
-    layout, fit, fitted = choose(records, shape, endpoint, choices, zero_below)
+    rows, value = records.endpoint == endpoint, records.value
+    _require_samples(records, rows, Layout([True] * len(shape.routes)))
+    plain, signed = _plain_layout(records, shape, rows, choices), bool((value[rows] < 0).any())
+    layout, fit, fitted = choose(records, shape, endpoint, choices, plain)
 
     undosed, marginal = rows & ~layout.dosed(records, rows), None
     if len(np.unique(records.subject[undosed])) >= shape.min_subjects:
