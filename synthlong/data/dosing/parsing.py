@@ -95,12 +95,20 @@ def _values(faults: Faults) -> tuple[Floats, Floats, pd.Series]:
     return value, flag.fillna(0).to_numpy(float), text
 
 
-def _kinds(faults: Faults, evid: Floats, amount: Floats, value: Floats, mdv: Floats) -> Ints:
+def _in_any_row(marked: Mask, subject: Ints) -> Mask:
+    return np.isin(subject, subject[marked])
+
+
+def _kinds(
+    faults: Faults, subject: Ints, evid: Floats, amount: Floats, value: Floats, mdv: Floats
+) -> Ints:
     if "evid" not in faults.roles:
         return np.where(amount != 0, DOSE, SAMPLE)
     dose = np.isin(evid, (1, 4)) | (evid > OLD_DOSE)
     # Monolix leaves EVID at 0 on a dose row, which then has no value.
-    dose |= (evid == 0) & (amount > 0) & (np.isnan(value) | (mdv == 1)) & (not dose.any())
+    dose |= (
+        (evid == 0) & (amount > 0) & (np.isnan(value) | (mdv == 1)) & ~_in_any_row(dose, subject)
+    )
     known = np.isin(evid, range(5)) | ((evid > OLD_DOSE) & (evid % 100 == 1))
     remedy = "only 0 to 4, and the old dose and infusion codes 101 and 10101, are supported"
     faults.check(~known, "evid", "holds another event code", remedy)
@@ -140,16 +148,18 @@ def _clocks(events: pd.DataFrame, faults: Faults) -> Ints:
     """How often each row's subject has had the time start again. Subjects' rows are together."""
     subject, time = events.subject.to_numpy(), events.time.to_numpy()
     falls = np.r_[False, np.diff(time) < 0] & ~run_starts(subject)
-    announced = events.reset.to_numpy() | run_starts(pd.factorize(events.label)[0])
-    if "occasion" not in faults.roles or events.reset[falls].all():
-        return count_within(falls & announced[falls].all(), subject)
+    unordered = _in_any_row(falls & ~events.reset.to_numpy(), subject)
+    in_file_order = count_within(falls & ~unordered, subject)
+    if "occasion" not in faults.roles:
+        return in_file_order
     # Occasions that overlap in time are on different clocks, in the order of their labels.
     number = pd.to_numeric(events.label, errors="coerce")
     occasions = events.groupby([subject, number.fillna(0), events.label])
     spans = occasions.time.agg(["min", "max"])
     whose, start, end = spans.index.get_level_values(0).to_numpy(), spans["min"], spans["max"]
     overlaps = (start < end.shift()) & (end > start.shift()) & ~run_starts(whose)
-    return count_within(overlaps.to_numpy(), whose)[occasions.ngroup().to_numpy()]
+    by_occasion = count_within(overlaps.to_numpy(), whose)[occasions.ngroup().to_numpy()]
+    return np.where(unordered, by_occasion, in_file_order)
 
 
 def _in_order(events: pd.DataFrame, faults: Faults) -> pd.DataFrame:
@@ -205,7 +215,9 @@ def parse_events(faults: Faults) -> pd.DataFrame:
         faults.check(table[roles[role]].isna().to_numpy(), role, "is empty", "fill in those rows")
     time, amount, evid, mdv = (faults.numbers(role) for role in ("time", "amt", "evid", "mdv"))
     value, flag, text = _values(faults)
-    kind = _kinds(faults, evid, amount, value, mdv)
+    subject = np.full(len(table), -1)
+    subject[ids.notna()] = number_ids(ids.dropna())
+    kind = _kinds(faults, subject, evid, amount, value, mdv)
     measured = (~np.isnan(value) & (mdv == 0)) | (flag != 0)
     endpoint = faults.labels("dvid", "cmt")
     if "dvid" in roles and (endpoint != "")[kind == SAMPLE].any():
@@ -214,9 +226,7 @@ def parse_events(faults: Faults) -> pd.DataFrame:
     events = pd.DataFrame(
         {
             "row": np.arange(len(table)),
-            "subject": pd.Series(number_ids(ids.dropna()), ids.dropna().index)
-            .reindex(ids.index, fill_value=-1)
-            .to_numpy(),
+            "subject": subject,
             "time": time,
             "nominal": read_numbers(table[roles["nominal"]]) if "nominal" in roles else np.nan,
             "label": faults.labels("occasion"),

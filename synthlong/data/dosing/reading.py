@@ -13,7 +13,7 @@ from typing import Any
 
 import pandas as pd
 
-from ..delimited import read_delimited
+from ..delimited import decode_text, read_delimited
 from .roles import NAMES, plain_name
 from .table import Dosing
 from ..errors import InputError
@@ -104,7 +104,7 @@ def read_dosing_table(
         data = gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
     except (OSError, EOFError):
         raise InputError(f"'{path.name}' cannot be unpacked: check that it is whole.") from None
-    text = "\n".join(_data_lines(data.decode(encoding or "utf-8-sig"), ignore))
+    text = "\n".join(_data_lines(decode_text(data, encoding), ignore))
     table = read_delimited(text.encode(), "utf_8", decimal)
     if re.search(r"(?m)(^|[,;\t])\.([,;\t]|$)", text):
         table.attrs["csv"]["na_rep"] = "."

@@ -95,6 +95,11 @@ class Plan:
         first[self.subject[self.level >= 0][::-1]] = self.level[self.level >= 0][::-1]
         return first
 
+    @property
+    def regimen(self) -> Ints:
+        """One number for each combination of an arm and a first dose level."""
+        return combine(self.arm, self.first_level)
+
     def counts(self, steps: Steps) -> Floats:
         """Each subject's doses, samples with a value, and rows of the table."""
         kinds = steps.kind == DOSE, steps.is_sample, ~steps.implied
