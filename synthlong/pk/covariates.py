@@ -126,10 +126,10 @@ def promising_effects(fit: Fit, candidates: Covariates) -> list[Effect]:
     present = [Effect(name, "") for name in model.means] + model.effects
     pairs = [Effect(name, covariate) for name in model.random for covariate in candidates]
     effects = present + pairs
-    design = np.zeros((len(effects), n, occasions, size))
-    for row, effect in zip(design, effects, strict=True):
+    columns = np.zeros((len(effects), n, occasions, size))
+    for row, effect in zip(columns, effects, strict=True):
         row[..., list(model.means).index(effect.parameter)] = known[effect.covariate]
-    design = design.reshape(len(effects), n, -1)
+    design = columns.reshape(len(effects), n, -1)
     slope = -np.einsum("kni,ni->k", design, fit.at.by_centres) / 2
     weighted = design.transpose(1, 0, 2) @ fit.at.information
     information = np.tensordot(weighted, design, ([0, 2], [1, 2]))

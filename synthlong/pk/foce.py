@@ -130,17 +130,14 @@ def _modes(
     """The most likely effects, searched from `effects`, and the curves there."""
     effects, steps = effects.copy(), np.zeros_like(effects)
     active, lowest = np.arange(len(problem)), np.full(len(problem), np.inf)
-    for attempt in range(60):
+    best = curve = _expand(problem, model, centres + effects @ loadings.T, active)
+    for _ in range(60):
         tried = effects[active] + steps[active]
-        curve = _expand(problem, model, centres[active] + tried @ loadings.T, active)
         local = _Local(curve, problem.samples[active], model.residual, loadings, tried)
         newton = -_solve(local.hessian, local.gradient)
         better = local.sound & (local.value <= lowest[active])
-        if attempt:
-            best[active[better]] = curve[np.flatnonzero(better)]
-        else:
-            best = curve
         moved = active[better]
+        best[moved] = curve[np.flatnonzero(better)]
         effects[moved], lowest[moved] = tried[better], local.value[better]
         steps[active] /= 4
         reach = abs(newton[better] @ loadings.T).max(axis=1, keepdims=True)
@@ -149,6 +146,8 @@ def _modes(
         active = active[~arrived & (abs(steps[active]).max(axis=1) > 1e-6)]
         if not len(active):
             break
+        parameters = centres[active] + (effects + steps)[active] @ loadings.T
+        curve = _expand(problem, model, parameters, active)
     return effects, best
 
 # %% ../../nbs/pk/04_foce.ipynb #a938cdca

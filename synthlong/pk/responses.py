@@ -6,7 +6,7 @@
 __all__ = ['LINEAR', 'EDGES', 'Course', 'Response', 'fit_response']
 
 # %% ../../nbs/pk/11_responses.ipynb #e6d1751a
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import product
 
 import numpy as np
@@ -66,6 +66,11 @@ class Course:
         table[self.index] = values
         return table
 
+    def stages(self, count: int) -> list[Mask]:
+        """The samples before and after the first dose, if `count` is 2; else all as one."""
+        later = self.since[self.index] > 0
+        return [~later, later] if count == 2 else [np.ones_like(later)]
+
     def _turnover(self, ec50: Floats, kout: Floats, subjects: Ints) -> Floats:
         cells = self.cells[subjects, ..., None]
         left = np.exp(
@@ -98,8 +103,7 @@ class Response:
     unit: float = 1.0  # of the parameters in `LINEAR`
     scale: str = ""  # on which it was fitted, if not the natural one
     terms: dict[str, Term] = field(default_factory=dict)
-    simulated: Marginal | None = None
-    real: Marginal | None = None
+    maps: list[tuple[Marginal, Marginal]] = field(default_factory=list)  # simulated to real
 
     @property
     def description(self) -> str:
@@ -117,11 +121,9 @@ class Response:
         own = self.population.named(self.population.draw(covariates, course.n, 1, rng)[..., None])
         true = course(own, np.arange(course.n))[..., 0, 0][course.index]
         values = self.population.residual.draw(true, rng)
-        return (
-            self.real.quantile(self.simulated.up_to(values))
-            if self.real and self.simulated
-            else values
-        )
+        for rows, (simulated, real) in zip(course.stages(len(self.maps)), self.maps, strict=False):
+            values[rows] = real.quantile(simulated.up_to(values[rows]))
+        return values
 
 
 def _on_scale(samples: Samples, scale: str) -> Samples:
@@ -184,6 +186,9 @@ def _choose(problem: Problem, course: Course) -> Fit:
     drug = list(fit.model.means)[1:]
     if drift:
         fit = trying(fit, drift)
+    # Time and drug can be told apart only if subjects' exposures are far apart.
+    low, high = np.quantile(course.cells.max(axis=(1, 2)), [0.1, 0.9])
+    if drift and high > 3 * low:
         for names in ways if "drift" in fit.model.means else [drug] * bool(drug):
             fit = trying(fit, drift + names)
     if len(linked := [name for name in fit.model.means if name in LINEAR]) > 1:
@@ -215,8 +220,10 @@ def fit_response(
     simulated = [
         response.measure(records, course, rng) for _ in range(2 + 20_000 // rows.sum() // 4)
     ]
-    shares = np.linspace(0, 1, 201)
+    shares, subject, k = np.linspace(0, 1, 201), records.subject[rows], shape.min_subjects
     values = records.value[rows] - 1e-6 * abs(records.value[rows]) * records.censored[rows]
-    response.real = fit_marginal(values, records.subject[rows], shape.min_subjects)
-    response.simulated = Marginal(np.quantile(simulated, shares), shares)
+    both = all(len(np.unique(subject[stage])) >= 3 * k for stage in course.stages(2))
+    for stage in course.stages(1 + both):
+        model = Marginal(np.quantile(np.array(simulated)[:, stage], shares), shares)
+        response.maps.append((model, fit_marginal(values[stage], subject[stage], k)))
     return response, fit
