@@ -21,8 +21,7 @@ from ...data.dosing.endpoints import Endpoint
 from ...data.dosing.parsing import Faults, as_keys, parse_events, read_numbers
 from ...data.dosing.records import Records
 from ...data.dosing.roles import find_roles
-from ...data.dosing.table import Dosing
-from ...data.dosing.table import _tidy as tidy_table
+from ...data.dosing.table import Dosing, tidy_table
 from ...data.errors import InputError, StatisticalWarning, find_column
 from ...data.panel import Floats, Ints
 from .prior import Assumed, Prior, checked
