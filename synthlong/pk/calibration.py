@@ -110,9 +110,10 @@ def response_shifts(records: Records, kinetics: Kinetics, response: Response) ->
     )
     typical = response.population.named(response.population.centres({}, n, 1)[..., None])
     expected = course(typical, np.arange(n))[..., 0, 0][course.index]
-    return log_ratios(
-        *(np.bincount(records.subject[rows], x, n) for x in (records.value[rows], expected))
+    totals = np.array(
+        [np.bincount(records.subject[rows], x, n) for x in (records.value[rows], expected)], float
     )
+    return log_ratios(*totals)
 
 
 def bounded(shifts: Floats) -> Floats:

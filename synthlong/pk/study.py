@@ -125,7 +125,8 @@ def _blunders(fit: Fit, rows: Mask) -> Mask:
     low = np.quantile(seen[seen > 0], 0.25) / 5  # near 0, large ratios are ordinary noise
     apart = abs(np.log(seen.clip(low) / own.clip(low)))
     far, found = apart > max(np.log(4), 7 * np.median(apart)), np.zeros_like(rows)
-    found[rows] = far if far.mean() <= MAX_BLUNDERS else False
+    if far.mean() <= MAX_BLUNDERS and (abs(fit.model.residual.scores(seen, own)[far]) > 5).any():
+        found[rows] = far
     return found
 
 
