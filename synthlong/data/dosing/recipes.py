@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['Quantities', 'TOLERATED', 'MAX_ENTRIES', 'DOSE_NAMES', 'static_quantities', 'varying_quantities', 'CellTable',
-           'fit_table', 'Recipe', 'Target', 'without_unused_labels']
+           'fit_table', 'Recipe', 'mistaken', 'Target', 'without_unused_labels']
 
 # %% ../../../nbs/data/dosing/05_recipes.ipynb #aa68a321
 import re
@@ -142,7 +142,13 @@ class Recipe:
             np.isnan(source) | np.isin(event, self.idle), self.filler.look_up(event), own
         )
 
-# %% ../../../nbs/data/dosing/05_recipes.ipynb #470d3b9e
+# %% ../../../nbs/data/dosing/05_recipes.ipynb #dbdd00cd
+def mistaken(numbers: Floats, cells: Floats, unit: float) -> Mask:
+    """Where they differ by more than rounding. Whole numbers must be equal."""
+    rough = unit != 1
+    return ~np.isclose(numbers, cells, 1e-4 * rough, 1.01 * unit * rough, equal_nan=True)
+
+
 @dataclass
 class Target:
     """A real column, for which a recipe is sought."""
@@ -174,9 +180,12 @@ class Target:
     def _table(self, keys: Floats, rows: Mask) -> CellTable:
         return fit_table(keys[rows], self.cells[rows], self.subject[rows], self.min_subjects)
 
-    def mistakes(self, numbers: Floats) -> int:
-        slack = 1e-9 if self.unit == 1 else 1.01 * self.unit
-        return int((~np.isclose(numbers, self.cells, 1e-4 * (self.unit != 1), slack, True)).sum())
+    @property
+    def allowed(self) -> float:
+        """How many mistakes a recipe may make."""
+        return TOLERATED * (
+            len(self.cells) - pd.Series(self.cells).value_counts(dropna=False).max()
+        )
 
     def _line(self, quantity: str) -> tuple[float, float] | None:
         sized = re.fullmatch(r"(first|last|usual|top|total|latest) dose|dose of.*|amount", quantity)
@@ -187,7 +196,7 @@ class Target:
         x, y = source[used], self.cells[used]
         if self.form.style == "label" or len(x) < 2 or not np.ptp(x) or not np.ptp(y):
             return None
-        if np.isclose(x, y, 1e-4, 1.01 * self.unit * (self.unit != 1)).mean() > 1 - TOLERATED:
+        if mistaken(x, y, self.unit).mean() < TOLERATED:
             return 1.0, 0.0
         scale, shift = np.polyfit(x, y, 1)
         if np.std(y - scale * x - shift) > 0.5 * self.unit + 1e-4 * y.std():
@@ -207,12 +216,11 @@ class Target:
 
     def derive(self, quantities: Sequence[str], always: bool = False) -> Recipe | None:
         """The first recipe that fits; with `always`, the best one if none does."""
-        allowed = TOLERATED * (
-            len(self.cells) - pd.Series(self.cells).value_counts(dropna=False).max()
-        )
-        tried = []
+        allowed, tried = self.allowed, []
         for recipe in self.candidates(quantities):
-            tried.append((self.mistakes(recipe.numbers(self.quantities)), recipe))
+            tried.append(
+                (mistaken(recipe.numbers(self.quantities), self.cells, self.unit).sum(), recipe)
+            )
             if tried[-1][0] <= allowed:
                 return recipe
         return min(tried, key=lambda pair: pair[0])[1] if always and tried else None

@@ -11,11 +11,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ...data.dosing.records import Records
+from ...data.dosing.records import Records, study_time
 from ...data.dosing.shape import DosingShape
 from ...data.panel import Floats, Ints, Panel
 from ...data.protection import safe_range
-from .profiles import study_time
 from ...pk.design.bins import find_bins, fit_bins
 
 SHIFT, NOISE, MEMORY = 0.15, 0.05, 0.6
