@@ -155,4 +155,5 @@ def looks_logged(values: Floats, dose: Floats) -> bool:
     if np.log(dose).std() < 0.3 or means.min() <= 0:
         return False
     slope, log_slope = (np.polyfit(np.log(dose), y, 1)[0] for y in (means, np.log(means)))
-    return bool(0.6 < slope < 1.6 and log_slope < 0.4)
+    spread = np.polyfit(np.log(dose), np.log(np.abs(values - means) + 1e-3), 1)[0]
+    return bool(0.6 < slope < 1.6 and log_slope < 0.4 and spread < 0.5)

@@ -187,7 +187,9 @@ def infer_shape(
         else:
             recipes.append(without_unused_labels(recipe))
     formulas = find_formulas(cells[covariates], static | varying, rows.subject, min_subjects)
-    covariates = [name for name in covariates if name not in [one.name for one in formulas]]
+    # One that follows from covariates alone stays a covariate: doses may go by it.
+    derived = [one.name for one in formulas if one.steps or not set(one.powers) <= set(covariates)]
+    covariates = [name for name in covariates if name not in derived]
     fixed = [name for name in covariates if constant[name]]
     schema = _covariate_schema(
         cells, attrs, rows.subject, roles["id"], covariates, fixed, categorical, min_subjects

@@ -143,6 +143,14 @@ class DosingShape:
         varying = pd.DataFrame(values).mask(events.implied, axis=0).groupby(events.subject).ffill()
         return np.where(events.implied.to_numpy()[:, None], varying, values)
 
+    def with_formulas(self, covariates: Floats) -> Floats:
+        """`covariates` in which those that follow from others do so."""
+        table = pd.DataFrame(covariates, columns=[column.title for column in self.covariates])
+        for formula in reversed(self.formulas):
+            if {formula.name, *formula.powers} <= set(table.columns):
+                table[formula.name] = formula.numbers(table, {})
+        return table.to_numpy(float)
+
     def _reported(self, records: Records) -> tuple[Records, Floats]:
         cells, censored = np.full(len(records.time), np.nan), np.zeros(len(records.time), int)
         values = records.value - np.abs(records.value) * 1e-9 * records.censored

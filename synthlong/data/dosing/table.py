@@ -200,15 +200,15 @@ class Dosing(Dataset):
         shape = self.shape
         read_as = {one.name: f"recomputed from: {one.quantity}" for one in shape.recipes}
         read_as |= {one.name: "comes back empty" for one in shape.recipes if one.empty}
-        read_as |= {
-            one.name: f"recomputed from: {', '.join(map(str, one.powers))}"
-            for one in shape.formulas
-        }
         read_as |= {name: "arm" for name in shape.coding.arm_columns}
         read_as |= {name: f"role: {role}" for role, name in shape.roles.items()}
         for column in shape.covariates:
             what = f"covariate: {'static' if column.static else 'varying'} {column.kind}"
             read_as[column.name] = "comes back empty" if column.empty else what
+        read_as |= {
+            one.name: f"recomputed from: {', '.join(map(str, one.powers))}"
+            for one in shape.formulas
+        }
         return pd.DataFrame({"read as": [read_as[name] for name in shape.header]}, shape.header)
 
     def _headline(self) -> str:

@@ -233,6 +233,7 @@ class Design:
             records.covariates[:, drift.place] = drift.draw(
                 records, shape.covariates[drift.place], rng
             )
+        records = replace(records, covariates=shape.with_formulas(records.covariates))
         return self.amounts.fill(records, plan.level, shape, rng)
 
     def draw(self, shape: DosingShape, n: int, rng: np.random.Generator) -> Records:
