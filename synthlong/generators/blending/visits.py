@@ -11,9 +11,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ...data.dosing.records import Records, study_time
+from ...data.dosing.records import Records, study_time, wander
 from ...data.dosing.shape import DosingShape
-from ...data.panel import Floats, Ints, Panel
+from ...data.panel import Floats
 from ...data.protection import safe_range
 from ...pk.design.bins import find_bins, fit_bins
 
@@ -24,16 +24,6 @@ def _planned_time(records: Records, span: float) -> Floats:
     """The nominal time if there is one. Each new clock starts a `span` later."""
     time = np.where(np.isnan(records.nominal), records.time, records.nominal)
     return study_time(records, time) + span * records.clock
-
-
-def _wander(subject: Ints, rng: np.random.Generator) -> Floats:
-    noise = rng.normal(size=len(subject))
-    for turn, (_, rows) in enumerate(
-        Panel(noise, subject, np.arange(subject.max(initial=0) + 1)).rounds()
-    ):
-        if turn:
-            noise[rows] = MEMORY * noise[rows - 1] + np.sqrt(1 - MEMORY**2) * noise[rows]
-    return noise
 
 
 @dataclass
@@ -64,7 +54,9 @@ class Visits:
             )
             before, share = np.floor(place).astype(int), place % 1
             y = (1 - share) * own[who, before] + share * own[who, np.ceil(place).astype(int)]
-            y += course.noise * (SHIFT * rng.normal(size=len(own))[who] + NOISE * _wander(who, rng))
+            y += course.noise * (
+                SHIFT * rng.normal(size=len(own))[who] + NOISE * wander(who, MEMORY, rng)
+            )
             values[taken] = (np.exp(y) - course.offset).clip(0) if course.offset else y
         return values
 

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ...data.dosing.endpoints import commonest, round_digits
-from ...data.panel import Floats, Ints
+from ...data.panel import Floats, Ints, Mask
 from ...data.protection import shared_values
 from ...stats.quantiles import Marginal, Strata, fit_marginal
 
@@ -24,7 +24,7 @@ def _log_scale(values: Floats) -> Floats:
     return np.sign(values) * (50 + np.log(np.abs(values).clip(1e-20)))
 
 
-def _gather(position: Floats, slot: Ints, reach: float) -> Floats:
+def _gather(position: Floats, slot: Ints, planned: Mask, reach: float) -> Floats:
     """For each value, the position of the bin that it joins."""
     cells, cell, count = np.unique(
         (position / FINE).round(), return_inverse=True, return_counts=True
@@ -33,9 +33,9 @@ def _gather(position: Floats, slot: Ints, reach: float) -> Floats:
     density = (np.abs(cells[:, None] - cells) < reach / 5) @ count + count
     slots = pd.Series(slot).groupby(cell).agg(set).tolist()
     bins: dict[float, set[int]] = {}
-    home = cells.copy()
+    home, reaches = cells.copy(), np.where(np.bincount(cell, planned), reach / 4, reach)
     for i in np.argsort(-density, kind="stable"):
-        near = sorted((abs(at - cells[i]), at) for at in bins if abs(at - cells[i]) <= reach)
+        near = sorted((abs(at - cells[i]), at) for at in bins if abs(at - cells[i]) <= reaches[i])
         free = (at for _, at in near if len(bins[at] & slots[i]) <= 0.2 * len(slots[i]))
         home[i] = next(free, cells[i])
         bins.setdefault(home[i], set()).update(slots[i])
@@ -71,7 +71,8 @@ def find_bins(
         edges = _log_scale(shared)
         return np.searchsorted((edges[1:] + edges[:-1]) / 2, position)
     slot = np.arange(len(values)) if slot is None else slot
-    return _without_rare(_gather(position, slot, reach), subject, min_subjects)
+    planned = np.isin(values, shared_values(values, subject, 3 * min_subjects))
+    return _without_rare(_gather(position, slot, planned, reach), subject, min_subjects)
 
 # %% ../../../nbs/pk/design/01_bins.ipynb #ebe0df2e
 @dataclass

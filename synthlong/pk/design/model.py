@@ -15,13 +15,13 @@ from scipy.special import ndtr
 
 from ...data.columns import Column
 from ...data.dosing.endpoints import commonest, round_to
-from ...data.dosing.records import Records, count_within, latest, run_starts
+from ...data.dosing.records import Records, count_within, latest, run_starts, wander
 from ...data.dosing.shape import DOSING_PARTS, DosingShape
 from ...data.dosing.table import Dosing
 from ...data.panel import Floats, Ints
 from .bins import Bins, find_bins, fit_bins
 from .choices import Choice, Frequencies
-from .covariates import Baselines, Drift, fit_baselines, fit_drift
+from .covariates import Baselines, Drift, Drifts, fit_baselines, fit_drifts
 from .schedules import Plan, Schedules, fit_schedules
 from .steps import AFTER, FIRST, UNDOSED, Steps, offsets
 from ...stats.quantiles import Marginal, Strata, fit_marginal
@@ -135,7 +135,7 @@ class Timing:
             False, ~dose[:-1] & (np.abs(np.diff(planned)) <= 0.05 * np.abs(planned[1:]) * dose[1:])
         ]
         visit = np.cumsum(~with_last | records.first) - 1
-        score = rng.normal(size=len(step))
+        score = wander(records.subject[run_starts(visit)], steps.memory, rng)
         if self.pull:
             late, later = (
                 np.zeros(records.n_subjects),
@@ -209,7 +209,7 @@ class Design:
     amounts: Amounts
     timing: Timing
     baselines: Baselines
-    drifts: list[Drift]
+    drifts: Drifts
 
     def carry_out(
         self, shape: DosingShape, plan: Plan, baseline: Floats, rng: np.random.Generator
@@ -229,11 +229,8 @@ class Design:
             arm=plan.arm,
         )
         records = self.timing.fill(records, step, steps, shape.unit("time"), rng)
-        for drift in self.drifts:
-            records.covariates[:, drift.place] = drift.draw(
-                records, shape.covariates[drift.place], rng
-            )
-        records = replace(records, covariates=shape.with_formulas(records.covariates))
+        covariates = shape.with_formulas(self.drifts.draw(records, shape.covariates, rng))
+        records = replace(records, covariates=covariates)
         return self.amounts.fill(records, plan.level, shape, rng)
 
     def draw(self, shape: DosingShape, n: int, rng: np.random.Generator) -> Records:
@@ -258,11 +255,7 @@ def fit_design(study: Dosing) -> Design:
         amounts,
         fit_timing(records, k),
         fit_baselines(records.baseline, regimens(study), shape.covariates, k),
-        [
-            fit_drift(records, j, c, k)
-            for j, c in enumerate(shape.covariates)
-            if not c.static and not c.empty
-        ],
+        fit_drifts(records, shape.covariates, k),
     )
 
 
@@ -278,6 +271,7 @@ DESIGN_PARTS = (
     Timing,
     Baselines,
     Drift,
+    Drifts,
     Strata,
     Marginal,
 )

@@ -36,6 +36,7 @@ class Steps:
     stage: Ints
     bin: Ints  # of its time
     times: Bins
+    memory: float  # the correlation between how late one sample is and how late the next
 
     def __len__(self) -> int:
         return len(self.kind)
@@ -77,6 +78,20 @@ def offsets(records: Records, time: Floats) -> tuple[Floats, Ints]:
     return (time - np.where(origin < 0, 0, pick(time, origin))).round(6), stage
 
 
+def _memory(actual: Floats, bins: Ints, records: Records) -> float:
+    own = pd.Series(actual).groupby(bins)
+    late = own.rank() / (own.transform("size") + 1) - 0.5
+    pairs = (
+        ~run_starts(records.subject, records.anchor)[1:]
+        & (np.diff(bins) != 0)
+        & ~records.is_dose[:-1]
+    )
+    before, after = late.to_numpy()[:-1][pairs], late.to_numpy()[1:][pairs]
+    return float(
+        np.clip(before @ after / (np.linalg.norm(before) * np.linalg.norm(after) + 1e-9), 0, 0.95)
+    )
+
+
 def fit_steps(records: Records, min_subjects: int) -> tuple[Steps, Ints]:
     """The list of steps, and each record's place in it; -1 if too few subjects take its like."""
     subject, dose = records.subject, records.is_dose
@@ -108,4 +123,4 @@ def fit_steps(records: Records, min_subjects: int) -> tuple[Steps, Ints]:
     step = np.full(len(subject), -1)
     step[usable] = place
     listed = {name: cells.to_numpy() for name, cells in fields[usable].iloc[example].items()}
-    return Steps(**listed, times=times), step
+    return Steps(**listed, times=times, memory=_memory(actual, bins, records)), step
