@@ -42,7 +42,9 @@ _HOME = {
     "read_dosing": ".data.dosing.reading",
     "read_table": ".data.files",
     "refit": ".analysis.refit",
+    "simulate_diaries": ".datasets.logs",
     "simulate_nutrition": ".datasets.nutrition",
+    "simulate_transfers": ".datasets.logs",
     "synthesize": ".release",
     "train_on_synthetic": ".analysis.prediction",
     "trend_studies": ".analysis.trends",
@@ -75,6 +77,8 @@ if TYPE_CHECKING:
     from .datasets.atus import read_atus as read_atus
     from .datasets.donald import donald_modules as donald_modules
     from .datasets.donald import read_donald as read_donald
+    from .datasets.logs import simulate_diaries as simulate_diaries
+    from .datasets.logs import simulate_transfers as simulate_transfers
     from .datasets.nutrition import simulate_nutrition as simulate_nutrition
     from .evaluation.comparison import compare as compare
     from .evaluation.paper_metrics import paper_metrics as paper_metrics

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .dates import hours_pattern
 from .errors import InputError
 from .forms import Form, infer_form, label_form
 from .identifiers import IdMint, is_identifier, is_nested
@@ -222,6 +223,13 @@ def _form_for(kind: str | None, cells: pd.Series, pattern: str | None) -> Form:
     if kind in ("category", "ordinal", "identifier") and not numeric:
         return label_form(cells)
     form = infer_form(cells, pattern)
+    if (
+        kind in ("number", "count")
+        and form.is_date
+        and not pattern
+        and (hours := hours_pattern(cells))
+    ):
+        return Form("duration", form.dtype, pattern=hours)
     if kind in ("number", "count") and (form.style == "label" or (numeric and form.is_date)):
         form = Form("number" if numeric or form.categorical else "text number", form.dtype)
     readable = cells.isna().all() or not np.isnan(form.read(cells)).all()

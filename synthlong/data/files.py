@@ -17,7 +17,7 @@ from typing import Any
 
 import pandas as pd
 
-from .delimited import MISSING, read_delimited, with_header
+from .delimited import read_delimited, spelled_missing, with_header
 from .errors import InputError
 
 FilePath = str | os.PathLike[str]
@@ -56,12 +56,12 @@ def _read_excel(path: Path, sheet: str | None) -> pd.DataFrame:
             else f"'{path.name}' is empty."
         )
 
-    def tidy(cell: Any) -> Any:
-        if not isinstance(cell, str):
-            return cell
-        return None if cell.strip().lower() in MISSING else cell.strip()
+    def tidy(cells: pd.Series) -> pd.Series:
+        cells = cells.map(lambda cell: cell.strip() if isinstance(cell, str) else cell)
+        distinct = cells.drop_duplicates()
+        return cells.mask(cells.isin(distinct[spelled_missing(distinct.map(str))]))
 
-    table = with_header(sheets[sheet or filled[0]]).map(tidy)
+    table = with_header(sheets[sheet or filled[0]]).apply(tidy)
     return table.dropna(how="all").infer_objects().reset_index(drop=True)
 
 

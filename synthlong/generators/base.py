@@ -174,7 +174,7 @@ class Generator:
         shape, rng = self._fitted(), random_stream(seed)
         if isinstance(shape, Shape):
             drawn = self._sample_cohort(draw, n, rng, given)
-            synthetic = drawn.codec.decode(drawn.long, rng) if shape.decoded else drawn
+            synthetic = drawn.codec.decode(drawn.table, rng) if shape.decoded else drawn
         elif given is not None:
             raise InputError(
                 "A dosing table cannot be drawn for given subjects: leave out `given`."

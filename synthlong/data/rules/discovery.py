@@ -9,6 +9,7 @@ __all__ = ['MAX_SEARCHED_ROWS', 'discover_rules']
 from collections.abc import Iterable
 
 import numpy as np
+import pandas as pd
 
 from ..panel import Floats, Panel
 from . import patterns
@@ -56,6 +57,9 @@ def _equations(
             if breakers([rule], panel).sum() <= exceptions:
                 held.append(rule)
                 break
+    sums = [{*rule.places} for rule in held if not rule.log and not rule.remembers]
+    # Two whole numbers that differ by one look like a ratio of 1 that was rounded.
+    held = [rule for rule in held if not (rule.log and rule.low == 0 and {*rule.places} in sums)]
     for rule in sorted(held, key=lambda rule: (rule.low != rule.high, rule.remembers)):
         if not _follows(rule, accepted, schema):
             accepted.append(rule)
@@ -70,7 +74,22 @@ def _restates(rule: Never, bands: list[Band]) -> bool:
     least, most = min(after.values) - max(before.values), max(after.values) - min(before.values)
     return any(b.places == [before.place] and (most < b.low or least > b.high) for b in bands)
 
-# %% ../../../nbs/data/rules/04_discovery.ipynb #5bb21ac2
+# %% ../../../nbs/data/rules/04_discovery.ipynb #0d66f084
+def _distinct(
+    factors: list[patterns.Factor],
+) -> tuple[list[patterns.Factor], list[list[patterns.Factor]]]:
+    """The factors that split the rows in a way of their own, and pairs that split them alike."""
+    first: dict[tuple[bool, bytes], patterns.Factor] = {}
+    synonyms = []
+    for factor in factors:
+        classes = np.where(factor.code < 0, -1, pd.factorize(factor.code)[0])
+        if (
+            twin := first.setdefault((factor.levels is None, classes.tobytes()), factor)
+        ) is not factor:
+            synonyms.append([twin, factor])
+    return list(first.values()), synonyms
+
+
 def discover_rules(schema: Schema, panel: Panel) -> list[Rule]:
     """The rules that this cohort keeps."""
     exceptions = min(schema.min_subjects - 1, panel.n_subjects // 100)
@@ -91,11 +110,12 @@ def discover_rules(schema: Schema, panel: Panel) -> list[Rule]:
     for band in patterns.inequalities(schema, searched, exceptions):
         if not any({*band.places} <= {*other.places} for other in exact):
             bands.append(band)
-    found = patterns.factors(schema, searched)
+    found, synonyms = _distinct(patterns.factors(schema, searched))
     rules: list[Rule] = [
         *bands,
         *(r for r in patterns.transitions(schema, searched, found) if not _restates(r, bands)),
-        *patterns.exclusions(schema, searched, found),
+        *(rule for pair in synonyms for rule in patterns.exclusions(schema, searched, pair, found)),
+        *patterns.exclusions(schema, searched, found, found),
         *patterns.thresholds(schema, searched, found),
     ]
     return [rule for rule in rules if breakers([rule], panel).sum() <= exceptions]

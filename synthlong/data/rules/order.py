@@ -41,13 +41,15 @@ def draw_order(schema: Schema, rules: Sequence[Rule], panel: Panel) -> list[int]
     tier = {j: 0 if schema.columns[j].static else 1 if j == schema.time else 2 for j in places}
     inputs: dict[int, set[int]] = {}
     for rule in rules:
-        latest = max(tier.get(j, 0) for j in rule.places)
-        free = [j for j in rule.places if tier.get(j) == latest and j not in inputs]
+        weights = rule.weights if isinstance(rule, Band) else [1.0] * len(rule.places)
+        current = [j for j, weight in zip(rule.places, weights, strict=True) if weight]
+        latest = max((tier.get(j, 0) for j in current), default=0)
+        free = [j for j in current if tier.get(j) == latest and j not in inputs]
         if isinstance(rule, Lookup) and rule.places[1] in free:
             inputs[rule.places[1]] = {rule.places[0]}
         elif isinstance(rule, Band) and rule.low == rule.high and free:
             computed = _computed(rule, free, schema, panel)
-            inputs[computed] = set(rule.places) - {computed}
+            inputs[computed] = set(current) - {computed}
     order: list[int] = []
     while len(order) < len(places):
         left = [j for j in places if j not in order]

@@ -88,11 +88,15 @@ def inequalities(schema: Schema, panel: Panel, exceptions: int) -> Iterator[Band
     probe = panel.values[shuffle[:300]]
     for a, b in permutations(amounts, 2):
         alike = schema.columns[a].form.is_date == schema.columns[b].form.is_date
-        if alike and (probe[:, a] > probe[:, b]).mean() < 0.02:
-            lower, upper = panel.values[:, a], panel.values[:, b]
+        # A date without a time, such as that of death, lasts all day.
+        day = float(
+            schema.columns[a].form.is_date and schema.columns[a].unit < 1 == schema.columns[b].unit
+        )
+        if alike and (probe[:, a] > probe[:, b] + day).mean() < 0.02:
+            lower, upper = panel.values[:, a], panel.values[:, b] + day
             few_breaks = panel.count(lower > upper) <= exceptions
             if few_breaks and _binding(upper - lower, upper[shuffle] - lower, panel, needed):
-                yield Band([a, b], [1.0, -1.0], high=0.0)
+                yield Band([a, b], [1.0, -1.0], high=day)
     for j in amounts:
         if j != time and not schema.columns[j].static:
             slack = panel.steps(panel.values[:, time] - panel.values[:, j])
@@ -146,10 +150,12 @@ def _nevers(a: Factor, b: Factor, ruled_out: Mask, previous: bool = False) -> It
         yield Never([a.condition(given, previous), b.condition(classes)])
 
 
-def exclusions(schema: Schema, panel: Panel, found: list[Factor]) -> Iterator[Never | Lookup]:
+def exclusions(
+    schema: Schema, panel: Panel, found: list[Factor], searched: list[Factor]
+) -> Iterator[Never | Lookup]:
     """Classes that never occur together, and columns that are fixed by another."""
     weight = 1 / panel.visits[panel.subject]
-    needed = evidence_needed(sum(min(f.size, MAX_CROSSED_LEVELS) for f in found) ** 2 // 2)
+    needed = evidence_needed(sum(min(f.size, MAX_CROSSED_LEVELS) for f in searched) ** 2 // 2)
     for a, b in combinations(sorted(found, key=lambda f: (f.levels is None, -f.size)), 2):
         if a.place == b.place or a.size * b.size > 5e7:
             continue

@@ -14,7 +14,7 @@ from scipy.special import expit
 from ...data.panel import Floats, Mask
 from .amounts import Amount, Expected
 from .critic import Critic
-from .heaps import Heaps
+from .heaps import Heaps, Landings
 from .situation import Point, Situation
 from ...stats.regression import Regression
 
@@ -47,6 +47,7 @@ class Link:
     ranking: Floats | None = None  # the labels in the order of their rank
     heaps: Heaps | None = None
     critic: Critic | None = None
+    landings: Landings | None = None  # of the last amount, if that is a step
 
     def draw(self, situation: Situation, wanted: Mask, rng: np.random.Generator) -> Floats:
         """A value for each of the rows `wanted`."""
@@ -105,6 +106,8 @@ class Link:
         for amount, placed in zip(self.amounts, expected, strict=True):
             start = self._start(amount, situation, rows)
             drawn.append(start + amount.draw(placed, low - start, high - start, count, rng))
+        if self.landings:
+            drawn[-1] = self.landings(drawn[-1], start, rng)
         second = rng.random(drawn[0].shape) < expit(self.switch(x)) if self.switch else False
         values = np.where(second, drawn[-1], drawn[0]).clip(low, high)
         values = self.heaps(values, rng) if self.heaps else values

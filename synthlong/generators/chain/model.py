@@ -14,7 +14,7 @@ from ...data.panel import Ints, Panel
 from ..base import Generator
 from .amounts import Amount
 from .critic import Critic
-from .heaps import Heaps
+from .heaps import Heaps, Landings
 from .history import Encoder, Layout
 from .links import Link
 from .walk import Chain, Walk, fit_chain
@@ -45,6 +45,7 @@ class VisitChain(Generator):
         Amount,
         Critic,
         Heaps,
+        Landings,
         Marginal,
         Strata,
         Regression,
@@ -72,6 +73,9 @@ class VisitChain(Generator):
             return self._walk(self.learned_.groups.draw(n, rng), rng).run()
         walk, static = self._walk(given.group, rng), self.learned_.chain.layout.static
         walk.rows = given.values.copy()
+        static = static[
+            : np.flatnonzero(given.fixed[static]).max(initial=-1) + 1
+        ]  # later ones are drawn
         if not given.fixed[static].all():
             pool = self._walk(np.arange(pool_size(n)), rng).statics()
             walk.rows = np.where(

@@ -82,6 +82,9 @@ def _situation(
     )
     if schema.on_grid and turn >= layout.n_static:
         wave, gap = (last, last) if j == schema.time else (rows[:, schema.time], elapsed.round(9))
+    for place in schema.leading:
+        if known[place] and schema.columns[place].discrete and not schema.columns[place].static:
+            wave = gap = rows[:, place]  # how long an episode lasts depends on its kind
     encoder = layout.encoders[turn]
     may_be_blank = encoder.blanks or j == schema.time
     return Situation(
@@ -123,7 +126,9 @@ def fit_chain(
             last_time[rows, j],
         )
         x = situation.inputs()
-        favourites = np.r_[layout.favourites(turn), situation.features.shape[1] : x.shape[1]]
+        favourites = np.r_[
+            layout.favourites(turn, schema.leading), situation.features.shape[1] : x.shape[1]
+        ]
         return fit_link(
             Lesson(
                 situation,
