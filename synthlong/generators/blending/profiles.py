@@ -183,8 +183,8 @@ class Profile:
 
 # %% ../../../nbs/generators/blending/04_profiles.ipynb #3513a726
 def _sums(group: Ints, values: Floats, size: int) -> Floats:
-    total = np.zeros((size, *values.shape[1:]))
-    np.add.at(total, group, values)
+    total, starts = np.zeros((size, *values.shape[1:])), np.flatnonzero(run_starts(group))
+    total[group[starts]] = np.add.reduceat(values, starts)
     return total
 
 
@@ -239,18 +239,18 @@ def _between_limits(
     return np.clip(mean + sd * ndtri(share.clip(1e-12, 1 - 1e-12)), low, high)
 
 
+def _ridge(x: Floats, variance: float, prior: Floats, subject: Ints) -> Floats:
+    """The matrix that turns values into effects. A subject counts as four values at most."""
+    weighted = x.T * np.minimum(1, 4 / np.bincount(subject)[subject]) / variance
+    return np.linalg.solve(weighted @ x + np.diag(prior**-2.0), weighted)
+
+
 def _best_power(deviation: Floats) -> float:
     def misfit(power: float) -> float:
         own = np.expm1(power * deviation) / power if power else deviation
         return float(np.log(own.std() + 1e-9) - power * deviation.mean())
 
     return min((0.0, 0.25, 0.5, 0.75, 1.0), key=misfit)
-
-
-def _ridge(x: Floats, y: Floats, prior: Floats, subject: Ints) -> Floats:
-    """A subject's rows tell little more than four independent ones would."""
-    weight = np.minimum(1, 4 / np.bincount(subject)[subject]) / (y.var() + 1e-9)
-    return np.linalg.solve((x.T * weight) @ x + np.diag(prior**-2.0), (x.T * weight) @ y)
 
 # %% ../../../nbs/generators/blending/04_profiles.ipynb #debe81e4
 def _intervals(
@@ -277,6 +277,37 @@ def _marginal(records: Records, rows: Mask, min_subjects: int) -> Marginal:
     return fit_marginal(value[rows], records.subject[rows], min_subjects)
 
 
+def _start_profile(
+    records: Records, endpoint: int, level: Floats, is_drug: bool, k: int
+) -> tuple[Profile, Mask]:
+    """A profile with its knots and no effects yet, and the rows to fit it on."""
+    rows, dose = records.endpoint == endpoint, current_dose(records)
+    undosed = rows & (level == 0) & is_drug
+    rows &= ~undosed
+
+    def enough(usable: Mask) -> bool:
+        return len(np.unique(records.subject[usable])) >= k
+
+    def knots(values: Floats, usable: Mask) -> Floats:
+        return spaced(values[usable], records.subject[usable], k) if enough(usable) else np.zeros(1)
+
+    waits = knots(records.since_dose, rows & (records.since_dose > 0))
+    if waits[0] > 0:  # absorption is fast, so it needs more knots than its few samples would get
+        waits = np.sqrt(waits * np.geomspace(waits[0], waits[-1], len(waits)))
+    profile = Profile(
+        endpoint,
+        marginal=None if is_drug else _marginal(records, rows, k),
+        times=knots(study_time(records), rows),
+        waits=waits,
+        doses=knots(np.log(dose.clip(1e-300)), rows & (dose > 0)),
+        levels=knots(level, rows & (level > 0) & (not is_drug)),
+        effects=np.empty(0),
+        noise=np.empty(0),
+        undosed=_marginal(records, undosed, k) if enough(undosed) else None,
+    )
+    return profile, rows
+
+
 def _fit_profile(
     records: Records,
     endpoint: int,
@@ -287,62 +318,55 @@ def _fit_profile(
     k: int,
     rng: np.random.Generator,
 ) -> tuple[Profile, Floats]:
-    rows, dose, level = records.endpoint == endpoint, current_dose(records), reference.level(decays)
-    undosed = rows & (level == 0) & is_drug
-    rows, marginal = rows & ~undosed, None if is_drug else _marginal(records, rows, k)
-    subject, occasion = records.subject[rows], occasion_numbers(records, rows)
-
-    def knots(values: Floats, usable: Mask) -> Floats:
-        enough = len(np.unique(records.subject[usable])) >= k
-        return spaced(values[usable], records.subject[usable], k) if enough else np.zeros(1)
-
-    waits = knots(records.since_dose, rows & (records.since_dose > 0))
-    if waits[0] > 0:  # absorption is fast, so it needs more knots than its few samples would get
-        waits = np.sqrt(waits * np.geomspace(waits[0], waits[-1], len(waits)))
-    profile = Profile(
-        endpoint,
-        marginal,
-        times=knots(study_time(records), rows),
-        waits=waits,
-        doses=knots(np.log(dose.clip(1e-300)), rows & (dose > 0)),
-        levels=knots(level, rows & (level > 0) & (not is_drug)),
-        effects=np.empty(0),
-        noise=np.empty(0),
+    profile, rows = _start_profile(records, endpoint, reference.level(decays), is_drug, k)
+    subject, occasion, decays = records.subject[rows], occasion_numbers(records, rows), decays[rows]
+    x, z, prior = profile.terms(records, rows, reference.level(decays), covariates[rows])
+    low, high = _intervals(records, rows, profile.marginal, k)
+    ends = (
+        np.where(np.isinf(low), high.clip(max=50) - 1, low),
+        np.where(np.isinf(high), low.clip(-50) + 1, high),
     )
-    if len(np.unique(records.subject[undosed])) >= k:
-        profile.undosed = _marginal(records, undosed, k)
-    x, z, prior = profile.terms(records, rows, level[rows], covariates[rows])
-    low, high = _intervals(records, rows, marginal, k)
-    y = np.where(
-        np.isinf(low),
-        np.nan_to_num(high, posinf=0.5) - 0.5,
-        np.where(np.isinf(high), low + 0.5, (low + high) / 2),
+    y, vague = np.mean(ends, axis=0), low < high
+
+    def offset_for(y: Floats) -> Floats:
+        if not is_drug:
+            return np.zeros(len(y))
+        reference.refit(decays, np.exp(y))
+        return np.log(reference.level(decays))
+
+    offset = offset_for(y)
+    smoother = _ridge(x, float(np.var(y - offset)) + 1e-9, prior, subject)
+    deviation = y - offset - x @ (smoother @ (y - offset))
+    profile.power = _best_power(deviation[~vague]) if is_drug else 0.0
+    profile.centre = float(profile.straightened(deviation).mean())
+    total, repeats = (
+        profile.straightened(deviation).var() + 1e-6,
+        occasion.max() + 1 - len(np.unique(subject)),
     )
-    offset, effects = np.zeros(len(y)), None
-    for turn in range(ROUNDS):
-        if is_drug and turn % 10 == 0 and (not turn or (low < high).mean() > 0.02):
-            reference.refit(decays[rows], np.exp(y))
-            offset = np.log(reference.level(decays[rows]))
-        profile.effects = _ridge(x, y - offset, prior, subject)
+    alike = total * (0.45 + 0.05 * np.eye(SIZE))
+    effects = _Effects(
+        subject,
+        occasion,
+        z,
+        records.n_subjects,
+        alike,
+        total / 6 * (repeats >= k),
+        np.full(SIZE, total / 3),
+    )
+    for turn in range(1, ROUNDS):
+        if turn % 10 == 0 and vague.mean() > 0.02:  # censored values have moved since
+            offset = offset_for(y)
+        profile.effects = smoother @ (y - offset)
         expected = offset + x @ profile.effects
-        if effects is None:
-            profile.power = _best_power((y - expected)[low == high]) if is_drug else 0.0
-            profile.centre = float(profile.straightened(y - expected).mean())
         residual = profile.straightened(y - expected)
-        if effects is None:
-            total, repeats = residual.var() + 1e-6, occasion.max() + 1 - len(np.unique(subject))
-            alike = total * (0.45 + 0.05 * np.eye(SIZE))
-            noise = np.full(SIZE, total / 3)
-            effects = _Effects(
-                subject, occasion, z, records.n_subjects, alike, total / 6 * (repeats >= k), noise
-            )
         b, u = effects.draw(residual, rng)
         error = residual - (z * b[subject]).sum(axis=1) - u[occasion]
         effects.update(b, u, error, alike)
-        limits = (profile.straightened(limit - expected) for limit in (low, high))
-        drawn = _between_limits(residual - error, np.sqrt(z @ effects.noise), *limits, rng=rng)
-        y = np.where(low < high, expected + profile.deviation(drawn), y)
-    assert effects is not None
+        lowest, highest = (profile.straightened((limit - expected)[vague]) for limit in (low, high))
+        sd = np.sqrt(z[vague] @ effects.noise)
+        y[vague] = expected[vague] + profile.deviation(
+            _between_limits((residual - error)[vague], sd, lowest, highest, rng)
+        )
     profile.noise, profile.between = effects.noise, float(np.sqrt(effects.between))
     return profile, b - b.mean(axis=0)
 

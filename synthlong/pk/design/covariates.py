@@ -85,9 +85,21 @@ def shrunken_effects(x: Floats, y: Floats) -> Floats:
     return kept * effects + (1 - kept) * y.mean() * (np.arange(len(effects)) == 0)
 
 
+def _outline(values: Floats, min_subjects: int) -> Marginal:
+    """A distribution with a knot for every 15 subjects. More would trace the sample's own bumps."""
+    close = fit_marginal(values, np.arange(len(values)), min_subjects)
+    knots = int(np.clip(np.isfinite(values).sum() // 15, 3, 40))
+    shares = ndtr(np.linspace(-1, 1, knots) * -normal_score(np.array(0.6 / (knots + 1))))
+    heaps = np.diff(close.shares) * (np.diff(close.values) == 0) > 1 / knots  # such as 0, are kept
+    shares = np.unique(np.r_[0, shares, close.shares[:-1][heaps], close.shares[1:][heaps], 1])
+    return Marginal(close.quantile(shares), shares)
+
+
 def _correlation_root(values: Floats, min_subjects: int) -> Floats:
     """What turns independent normal noise into noise correlated like these columns."""
     correlation = pd.DataFrame(values).corr(min_periods=2 * min_subjects).fillna(0).to_numpy()
+    chance = (1 - correlation**2) ** 2 / len(values)  # the variance of each estimate
+    correlation = correlation * (1 - chance / (correlation**2).clip(1e-12)).clip(0)
     sizes, axes = np.linalg.eigh(np.where(np.eye(len(correlation)), 1, correlation))
     root = (axes * np.sqrt(sizes.clip(0))) @ axes.T
     return np.asarray(root / np.linalg.norm(root, axis=0))
@@ -107,7 +119,7 @@ def fit_baselines(
     numbers = [
         j for j, c in enumerate(columns) if not c.discrete and not np.isnan(values[:, j]).all()
     ]
-    marginals = [fit_marginal(values[:, j], subject, min_subjects) for j in numbers]
+    marginals = [_outline(values[:, j], min_subjects) for j in numbers]
     x = _dummies(codes, common)
     effects, rest = np.zeros((x.shape[1], len(numbers))), np.empty((len(x), len(numbers)))
     for i, j in enumerate(numbers):
