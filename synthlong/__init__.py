@@ -33,6 +33,7 @@ _HOME = {
     "donald_modules": ".datasets.donald",
     "evaluate": ".evaluation.report",
     "fit_mixed": ".analysis.mixed",
+    "fit_study": ".pk.study",
     "load": ".generators.methods",
     "paper_metrics": ".evaluation.paper_metrics",
     "pool": ".analysis.pooling",
@@ -45,6 +46,7 @@ _HOME = {
     "simulate_diaries": ".datasets.logs",
     "simulate_nutrition": ".datasets.nutrition",
     "simulate_transfers": ".datasets.logs",
+    "simulate_trial": ".datasets.trial",
     "synthesize": ".release",
     "train_on_synthetic": ".analysis.prediction",
     "trend_studies": ".analysis.trends",
@@ -80,6 +82,7 @@ if TYPE_CHECKING:
     from .datasets.logs import simulate_diaries as simulate_diaries
     from .datasets.logs import simulate_transfers as simulate_transfers
     from .datasets.nutrition import simulate_nutrition as simulate_nutrition
+    from .datasets.trial import simulate_trial as simulate_trial
     from .evaluation.comparison import compare as compare
     from .evaluation.paper_metrics import paper_metrics as paper_metrics
     from .evaluation.privacy.audit import audit as audit
@@ -96,6 +99,7 @@ if TYPE_CHECKING:
     from .generators.tabular.healthgan import HealthGan as HealthGan
     from .generators.vambn.model import Vambn as Vambn
     from .generators.vambn.modules import propose_modules as propose_modules
+    from .pk.study import fit_study as fit_study
     from .release import synthesize as synthesize
 else:
 

@@ -94,7 +94,7 @@ def _spec(
             metavar="COLUMN[=KIND]",
             help=(
                 "The kind of episode. With =KIND, how to treat any column: number, count, "
-                "ordinal, category, date or identifier."
+                "ordinal, category, date, time or identifier."
             ),
         ),
     ] = None,
@@ -335,8 +335,6 @@ def evaluate(
         data: Any = spec.read(real, subjects)
 
         def other(path: Path, people: Path | None, spec: Spec) -> Any:
-            if spec.dosing:
-                return spec.read(path)
             return (
                 data.like(spec.table(path), sl.read_table(people))
                 if subjects and people

@@ -130,3 +130,76 @@ def test_heavy_libraries_load_only_when_needed(code, absent):
         subprocess.run([sys.executable, "-c", check], capture_output=True, text=True).stdout
         == "False\n"
     )
+
+
+def test_three_linked_tables(run, shared):
+    folder = shared / "data/cdisc"
+    linked = ["--id", "USUBJID", "--subjects", str(folder / "adsl.xpt"), "--seed", "0"]
+    episodes = [
+        "--start",
+        "ASTDT",
+        "--end",
+        "AENDT",
+        "--kind",
+        "AEDECOD",
+        "--kind",
+        "SITEGR1=category",
+    ]
+    status, _ = run(
+        "synthesize",
+        str(folder / "adae.xpt"),
+        *linked,
+        *episodes,
+        "-o",
+        "adae.xpt",
+        "--subjects-output",
+        "adsl.xpt",
+    )
+    again, _ = run(
+        "synthesize",
+        str(folder / "adqscibc.xpt"),
+        *linked,
+        "--time",
+        "ADT",
+        "--given",
+        "adsl.xpt",
+        "-o",
+        "adqscibc.xpt",
+    )
+    assert (status, again) == (0, 0)
+    people = sl.read_table("adsl.xpt")
+    for name, arm in [("adae.xpt", "TRTA"), ("adqscibc.xpt", "TRTP")]:
+        real, fake = sl.read_table(folder / name), sl.read_table(name)
+        assert (
+            list(fake) == list(real) and fake.attrs["column_labels"] == real.attrs["column_labels"]
+        )
+        joined = fake.merge(people, on="USUBJID", validate="many_to_one", suffixes=("", " in adsl"))
+        assert len(joined) == len(fake) and 0.8 < fake.USUBJID.nunique() / len(people) < 1
+        assert (joined[arm] == joined.ARM).all() and joined.TRTSDT.equals(joined["TRTSDT in adsl"])
+
+
+def test_a_log_with_its_subjects(run):
+    diaries = sl.simulate_diaries(60)
+    sl.write_table(diaries.table, "log.csv")
+    sl.write_table(diaries.subjects, "people.csv")
+    roles = [
+        "--id",
+        "person",
+        "--start",
+        "start",
+        "--end",
+        "end",
+        "--kind",
+        "activity",
+        "--subjects",
+        "people.csv",
+    ]
+    assert (
+        run("synthesize", "log.csv", *roles, "--width", "120", "-o", "a.csv", "--save", "model")[0]
+        == 0
+    )
+    assert run("sample", "model", "-o", "b.csv.gz", "-n", "30")[0] == 0
+    assert len(sl.read_table("b-subjects.csv.gz")) == 30
+    status, output = run("evaluate", "log.csv", "a.csv", *roles, "--json", "figures.json")
+    assert status == 0 and json.loads(Path("figures.json").read_text())["events"]["gaps"] == 0
+    assert "takes no --code" in run("inspect", "log.csv", "--dosing", "--code", "x")[0]

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import synthlong as sl
-from synthlong.generators import saving
+from synthlong.generators import base, methods, saving
 
 RELEASED = sorted(Path(__file__).with_name("models").glob("*.synthlong"))
 
@@ -43,3 +43,9 @@ def test_a_newer_format_asks_for_an_upgrade(tmp_path, monkeypatch):
 def test_an_unfitted_model_says_so(tmp_path):
     with pytest.raises(sl.InputError, match="call fit"):
         sl.VisitChain().save(tmp_path / "model")
+
+
+@pytest.mark.parametrize("method", methods.METHODS)
+def test_no_two_parts_of_a_model_share_a_name(method):
+    parts = {*base.SHAPE_PARTS, *methods.LOG_PARTS, *methods.fresh_generator(method).parts}
+    assert len({part.__name__ for part in parts}) == len(parts)

@@ -188,7 +188,7 @@ def infer_form(
     if content in ("timedelta", "timedelta64"):
         return Form("duration", dtype)
     if pattern:
-        return Form("text date", dtype, pattern=pattern)
+        return Form("duration" if pattern.startswith("H") else "text date", dtype, pattern=pattern)
     if types.is_numeric_dtype(cells):
         digits = _holds_digit_dates(known)
         return Form("text date", dtype, pattern="%Y%m%d") if digits else Form("number", dtype)

@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .columns import KINDS, Column, as_nested, infer_columns, with_range
+from .columns import KINDS, Column, as_nested, infer_columns
 from .errors import InputError, find_column
-from .forms import Form, infer_form, label_key
+from .forms import infer_form, label_key
 from .identifiers import IdMint, episode_starts
 from .panel import Floats, Ints, Panel
 
@@ -143,11 +143,9 @@ def _time_column(cells: pd.Series, subject: Ints, min_subjects: int, pattern: st
             kind = "ordinal"
     if form.style != "label":
         require_filled(np.isnan(form.read(cells)), cells, f"is not a {kind}")
-    if kind == "ordinal":
-        column = infer_columns(cells, subject, min_subjects, kind)[0]
-    else:  # no codes are split off: -1 is a time like any other
-        form = Form("text number", form.dtype) if form.style == "label" else form
-        column = with_range(Column(cells.name, kind, form), form.read(cells), subject, min_subjects)
+    column = infer_columns(
+        cells, subject, min_subjects, kind if kind == "ordinal" else "time", pattern
+    )[0]
     if column.empty:
         raise InputError(
             f"No value of column '{cells.name}' is shared by {min_subjects} subjects: "

@@ -87,7 +87,10 @@ class Spec:
         return self._given(*needed, *optional)
 
     def table(self, path: "FilePath") -> "pd.DataFrame":
-        return sl.read_table(path, **self._given(*_FILE))
+        """The table in a file of this kind."""
+        from synthlong.data.dosing.reading import read_dosing_table
+
+        return (read_dosing_table if self.dosing else sl.read_table)(path, **self._given(*_FILE))
 
     def read(self, path: "FilePath", subjects: "FilePath | None" = None) -> "Data":
         """The data in a file, and perhaps in a file of subjects."""
@@ -97,7 +100,9 @@ class Spec:
             )
         if self.dosing:
             options = self._options(
-                "A dosing table", ("dosing",), ("id", "time", "roles", "min_subjects")
+                "A dosing table",
+                ("dosing",),
+                ("id", "time", "roles", "categorical", "min_subjects"),
             )
             roles = options.pop("roles", {})
             del options["dosing"]

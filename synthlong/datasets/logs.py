@@ -34,7 +34,7 @@ def simulate_diaries(
         dinner,
         dinner + rng.integers(20, 50, n),
         bed,
-        1440 + (0.5 * wake + rng.normal(80, 45, n)).clip(0),
+        1440 + (0.5 * wake + rng.normal(80, 45, n)).clip(0) * (rng.random(n) < 0.92),
     ]
     end = (np.transpose(ends) / 5).round().astype(int) * 5
     kinds = np.tile(

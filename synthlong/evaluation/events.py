@@ -17,7 +17,7 @@ from scipy import sparse
 
 from ..data.logs.episodes import gaps
 from ..data.logs.events import Events
-from ..data.logs.intervals import Bins
+from ..data.logs.intervals import Binning
 from ..data.logs.transform import Spans, measured
 from ..data.panel import Floats, Ints, Mask
 from ..data.protection import safe_range
@@ -47,10 +47,10 @@ def _floor(distance: Callable[[Ints, Ints], Any], n: int, m: int, rng: np.random
 class _Log:
     """One log on the real one's intervals, with a row per subject in each of its tables."""
 
-    def __init__(self, events: Events, bins: Bins, kinds: Ints) -> None:
+    def __init__(self, events: Events, bins: Binning, kinds: Ints) -> None:
         self.n = min(len(events), MAX_SUBJECTS)
         self.chosen = np.linspace(0, len(events) - 1, self.n).round().astype(int)
-        self.all = events.spans(bins.origin, bins.labels)
+        self.all = events.spans(bins.origin, bins.labels).in_order()
         spans = events.closed(self.all).where(np.isin(self.all.subject, self.chosen))
         spans = spans._replace(subject=np.searchsorted(self.chosen, spans.subject))
         own = [spans.where(spans.kind == kind) for kind in kinds]
@@ -161,7 +161,7 @@ def _faulty(spans: Spans, n: int, horizon: float) -> dict[str, float]:
 
 # %% ../../nbs/evaluation/13_events.ipynb #7ac359b5
 def _profile(
-    figure: Figure, title: str, cubes: list[Floats], bins: Bins, k: int, quartiles: bool
+    figure: Figure, title: str, cubes: list[Floats], bins: Binning, k: int, quartiles: bool
 ) -> None:
     axes, x = figure.subplots(), np.arange(1, bins.count + 1)
     shown = np.where((cubes[0] > 0).sum(axis=0) >= k, 1, np.nan)

@@ -145,8 +145,10 @@ class Generator:
     ) -> Panel:
         n = len(subjects)
         panel = draw(n, rng, given and given.take(subjects))
+        # Subjects from a linked table's model need not keep the rules that this one found.
+        rules = given.open_rules(self._rules) if given and self.separate_subjects else self._rules
         for _ in range(10):
-            broken = np.flatnonzero(breakers(self._rules, panel))
+            broken = np.flatnonzero(breakers(rules, panel))
             if not len(broken):
                 return panel
             again = draw(len(broken), rng, given and given.take(subjects[broken]))

@@ -7,7 +7,7 @@ __all__ = ['Given', 'read_given', 'pool_size', 'match', 'Groups', 'fit_groups']
 
 # %% ../../nbs/generators/01_given.ipynb #6f8fdda8
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +16,7 @@ from scipy.spatial import KDTree
 
 from ..data.errors import InputError, ProtectionWarning
 from ..data.panel import Floats, Ints, Mask, Panel
+from ..data.rules.core import Rule
 from ..data.schema import Schema, number_ids
 from ..stats.quantiles import Marginal, fit_marginal
 
@@ -27,6 +28,10 @@ class Given:
     values: Floats  # a row per subject
     fixed: Mask  # which columns are given
     group: Ints
+
+    def open_rules(self, rules: Sequence[Rule]) -> list[Rule]:
+        """The rules that a draw can still keep or break."""
+        return [rule for rule in rules if not self.fixed[rule.places].all()]
 
     def take(self, subjects: Ints) -> "Given":
         return Given(self.values[subjects], self.fixed, pd.factorize(self.group[subjects])[0])

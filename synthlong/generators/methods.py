@@ -16,7 +16,7 @@ from ..data.errors import InputError
 from ..data.files import FilePath
 from ..data.logs.clock import Clock
 from ..data.logs.episodes import Episodes
-from ..data.logs.intervals import Bins
+from ..data.logs.intervals import Binning
 from ..data.logs.log import LogCodec, Origin
 from ..data.logs.roster import Roster
 from ..data.logs.summaries import Summaries
@@ -36,7 +36,7 @@ METHODS: Methods = {  # for cohorts and logs
     "avatar": ("Avatar", {}),
     "pca": ("Pca", {}),
 }
-LOG_PARTS = (LogCodec, Roster, Origin, Clock, Episodes, Bins, Summaries)
+LOG_PARTS = (LogCodec, Roster, Origin, Clock, Episodes, Binning, Summaries)
 _NAMED = METHODS | {"population": ("PopulationModel", {})}
 _SAVED = _NAMED | {"prior": ("Prior", {}), "calibrated": ("Calibrated", {})}
 
@@ -65,7 +65,13 @@ def fit_and_sample(
 ) -> tuple[Generator, Data]:
     """A fitted model and its subjects. The same seed gives what `fit` and `sample` would."""
     dosing = isinstance(real, Dataset) and not isinstance(real, Encodable)
-    model = fresh_generator(method or ("population" if dosing else "chain")).fit(real, seed)
+    model = fresh_generator(method or ("population" if dosing else "chain"))
+    if model.method in _SAVED and model.method not in _NAMED:
+        raise InputError(
+            f"A report on the real data would void the guarantee of {type(model).__name__}: call "
+            "its fit and sample yourself."
+        )
+    model.fit(real, seed)
     synthetic = model.sample(n, seed, given)
     synthetic.origin["settings"] |= {"seed": seed}
     return model, synthetic

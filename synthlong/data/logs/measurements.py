@@ -176,8 +176,8 @@ class Measurements(Log):
         layout = self._summaries(width, count, summary)
         table, form = with_attrs(self._visits(layout, self), self.attrs), self.clock.form
         own = {
-            "kinds": {layout.time: "date" if form.is_date else "number"},
-            "dates": {layout.time: form.pattern} if form.is_date and form.pattern else {},
+            "kinds": {layout.time: "time"},
+            "dates": {layout.time: form.pattern} if form.pattern else {},
             "varying": [layout.time, *layout.repeated.values()],
         }
         cohort = Cohort(table, self.id, INTERVAL, **self.cohort_options(table.columns, own))

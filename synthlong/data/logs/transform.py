@@ -26,6 +26,9 @@ class Spans(NamedTuple):
     def where(self, rows: Mask | Ints) -> "Spans":
         return Spans(self.subject[rows], self.start[rows], self.end[rows], self.kind[rows])
 
+    def in_order(self) -> "Spans":
+        return self.where(np.lexsort((self.kind, self.end, self.start, self.subject)))
+
 # %% ../../../nbs/data/logs/00_transform.ipynb #f086052d
 def covered(spans: Spans, n: int, width: float, count: int) -> Floats:
     """The time that each of `n` subjects' episodes cover in each interval."""

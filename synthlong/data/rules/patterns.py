@@ -88,8 +88,8 @@ def inequalities(schema: Schema, panel: Panel, exceptions: int) -> Iterator[Band
     probe = panel.values[shuffle[:300]]
     for a, b in permutations(amounts, 2):
         alike = schema.columns[a].form.is_date == schema.columns[b].form.is_date
-        # A date without a time, such as that of death, lasts all day.
-        day = float(
+        # A date without a time, such as that of death, lasts all day, and records may lag by another.
+        day = 2.0 * (
             schema.columns[a].form.is_date and schema.columns[a].unit < 1 == schema.columns[b].unit
         )
         if alike and (probe[:, a] > probe[:, b] + day).mean() < 0.02:
@@ -168,7 +168,10 @@ def exclusions(
             rule = learn_lookup(a.place, b.place, schema, panel)
             yield from [rule] * bool(len(rule.keys))
         elif b.size <= MAX_CROSSED_LEVELS:
-            yield from _nevers(a, b, (table == 0) & (expected >= needed))
+            # Several classes may make the case together, at a price for having picked them.
+            some = (table == 0) & (expected >= 2)
+            together = (expected * some).sum(axis=0) >= needed + a.size * np.log(2)
+            yield from _nevers(a, b, (table == 0) & (expected >= needed) | some & together)
 
 
 def transitions(schema: Schema, panel: Panel, found: list[Factor]) -> Iterator[Never]:

@@ -134,7 +134,7 @@ class Layout:
         for i in (self.order.index(j) for j in leading if j in self.order):
             if i < turn:
                 found += range(self.now[i], self.now[i] + self.encoders[i].width)
-            elif turn >= self.n_static and i >= self.n_static:
+            elif turn >= self.n_static <= i:
                 found += range(self.past[i], self.past[i] + self.encoders[i].width)
         return np.unique(found) if leading else np.array(found)
 

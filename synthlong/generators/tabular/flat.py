@@ -170,4 +170,4 @@ class Tabular(Generator):
         panel = Panel(
             np.where(blank[attended], np.nan, hidden), np.nonzero(attended)[0], given.group
         )
-        return repair(panel, hidden, self._rules, schema, learned.order, fixed)
+        return repair(panel, hidden, given.open_rules(self._rules), schema, learned.order, fixed)

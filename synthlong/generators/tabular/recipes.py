@@ -25,10 +25,7 @@ class Recipe:
     rate: float
     penalty: float
     averaged: float  # about this share of the last epochs is averaged into the final weights
-    masses: bool
-    leak: float = 0.1
-    moments: float = 0.0
-    wider: int = 1
+    masses: bool  # the output is cut off at both ends, in place of a sigmoid
 
 
 def choose_recipe(preset: str, n: int, d: int, epochs: int | None) -> Recipe:

@@ -49,12 +49,6 @@ def critic_loss(
     return (drawn - seen).mean() + penalty * (slope.norm(dim=1) - 1).square().mean()
 
 
-def _moments(x: Tensor) -> Tensor:
-    x = torch.cat([x, (x.abs() - 1).relu() * x.sign() * 3, torch.ones_like(x[:, :1])], 1)
-    m = x.T @ x / len(x)
-    return m
-
-
 def _batches(rows: Tensor, size: int, stream: torch.Generator) -> Iterator[Tensor]:
     while True:
         order = torch.randperm(len(rows), generator=stream, device=rows.device)
@@ -82,15 +76,14 @@ def train(
         torch.optim.Adam(own, recipe.rate, (0.5, 0.9), fused=True) for own in (critic, maker)
     ]
 
-    target = _moments((low + width / 2))
-
     def draw(n: int) -> Tensor:
         out = _forward(
             maker, torch.randn(n, recipe.generator[0], generator=stream, device=where), 0.0
         )
         if not recipe.masses:
             return out.sigmoid()
-        return torch.lerp(out.clamp(least, most), out, recipe.leak)
+        # The leak lets an output return from beyond an end. A larger one would show the critic.
+        return torch.lerp(out.clamp(least, most), out, 0.001)
 
     def step(optimiser: torch.optim.Optimizer, loss: Tensor) -> None:
         optimiser.zero_grad()
@@ -117,13 +110,7 @@ def train(
                         recipe.penalty,
                     ),
                 )
-            fake = draw(size * recipe.wider)
-            loss = -_forward(critic, fake, 0.2).mean()
-            if recipe.moments:
-                loss = (
-                    loss + recipe.moments * (_moments(fake) - target).square().sum() / fake.shape[1]
-                )
-            step(optimisers[1], loss)
+            step(optimisers[1], -_forward(critic, draw(size), 0.2).mean())
             for mean, weight in zip(average, maker, strict=True):
                 mean.lerp_(weight.detach(), min(1.0, 1 / (1 + recipe.averaged * epoch)))
     weights = [mean.cpu().numpy() for mean in average]

@@ -230,7 +230,13 @@ class Vambn(Generator):
             np.where(blank[attended], np.nan, hidden), np.nonzero(attended)[0], given.group
         )
         return repair(
-            panel, hidden, self._rules, schema, learned.order, fixed, in_range=not complete
+            panel,
+            hidden,
+            given.open_rules(self._rules),
+            schema,
+            learned.order,
+            fixed,
+            in_range=not complete,
         )
 
     def sample(

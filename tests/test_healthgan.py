@@ -1,0 +1,76 @@
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from scipy import stats
+
+import synthlong as sl
+from synthlong.generators.tabular.transform import bell, fit_transform
+from synthlong.generators.tabular.wgan import critic_loss
+
+
+def test_labels_are_encoded_by_the_truncated_normal():
+    rng = np.random.default_rng(0)
+    labels = np.repeat([[0.0], [1.0]], [3000, 7000], axis=0)
+    transform = fit_transform(labels, ["category"], 5)
+    encoded = transform.encode(labels, bell(labels.shape, rng))[:, 0]
+    assert stats.kstest(encoded[3000:], stats.truncnorm(-3, 3, 0.35, 0.7 / 6).cdf).pvalue > 0.01
+    assert transform.decode(np.array([[-1.0], [0], [1], [2]])).ravel().tolist() == [1, 1, 0, 0]
+
+
+def test_the_penalty_has_the_gradient_of_finite_differences():
+    stream = torch.Generator().manual_seed(0)
+    shapes = [(3, 5), (5,), (5, 1), (1,), (8, 3), (8, 3), (8, 1)]
+    *critic, real, fake, share = (
+        torch.rand(shape, generator=stream, dtype=torch.float64) - 0.3 for shape in shapes
+    )
+    assert torch.autograd.gradcheck(
+        lambda *weights: critic_loss(list(weights), real, fake, share, 10),
+        [w.requires_grad_() for w in critic],
+    )
+
+
+def two_visits(n):
+    rng = np.random.default_rng(0)
+    level = rng.normal(size=(n, 1)) + 0.5 * rng.normal(size=(n, 2))
+    table = pd.DataFrame(
+        {
+            "id": np.repeat(range(n), 2),
+            "visit": [1, 2] * n,
+            "x": (30 + 40 * level.ravel()).clip(0, 60).round(),
+        }
+    )
+    return sl.Cohort(table, "id", "visit")
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_masses_and_dependence_are_learned(device):
+    if device == "cuda" and not torch.cuda.is_available():
+        pytest.skip("needs a GPU")
+    real = two_visits(800)
+    fake = sl.HealthGan(device=device).fit(real, seed=0).sample(5000, seed=0)
+    for measure in [
+        lambda w: (w.x_1 == 0).mean(),
+        lambda w: (w.x_2 == 60).mean(),
+        lambda w: w.x_1.corr(w.x_2) / 3,
+    ]:
+        assert measure(fake.to_wide()) == pytest.approx(measure(real.to_wide()), abs=0.025)
+
+
+def test_the_paper_preset_runs_on_few_subjects_and_touches_no_global_state():
+    state = torch.random.get_rng_state()
+    model = sl.HealthGan("paper", epochs=3).fit(two_visits(40), seed=0)
+    assert [w.shape for w in model.learned_.model.weights[::2]] == [(100, 4), (4, 3), (3, 2)]
+    assert model.sample(seed=0).table.x.between(0, 60).all() and torch.equal(
+        state, torch.random.get_rng_state()
+    )
+
+
+def test_gaussian_does_not_span_the_real_rows():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {"id": np.repeat(range(30), 60), "t": list(range(60)) * 30, "x": rng.normal(size=1800)}
+    )
+    assert (
+        len(sl.Gaussian().fit(sl.Cohort(table, "id", "t"), seed=0).learned_.model.directions) == 6
+    )
