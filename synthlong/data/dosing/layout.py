@@ -29,8 +29,8 @@ from .shape import POSITION, DosingShape, quantities_of
 from ..forms import Form, dtype_name, infer_form, label_form
 from ..identifiers import IdMint
 from ..panel import Floats, Ints, Mask
-from ..protection import MIN_SUBJECTS
-from ..schema import Schema, infer_schema
+from ..protection import MIN_SUBJECTS, decimal_unit
+from ..schema import Schema, infer_schema, number_ids
 
 MODEL_OUTPUT = r"[cen]?i?pred\w*|ipre|[cen]?i?w?resi?|cwresi?|npde?|et(a\d+|a[a-z]{1,2}|\d)|iprd"
 AFTER_DOSE = ("tad", "tald", "tsld", "timeafterdose")
@@ -167,6 +167,8 @@ def infer_shape(
         if constant[name] and name not in (*role_of, *coding.arm_columns):
             k = label_subjects(min_subjects, records.n_subjects)
         target = Target(name, form, form.read(cells[name]), static | varying, rows.subject, k)
+        if name == roles["time"]:  # the rows that end old infusions count too
+            target.unit = decimal_unit(form.read(table[name]), number_ids(table[roles["id"]]), k)
         recipe: Recipe | None
         if name in role_of:
             recipe = _role_recipe(role_of[name], target)

@@ -103,6 +103,11 @@ def _kinds(
     faults: Faults, subject: Ints, evid: Floats, amount: Floats, value: Floats, mdv: Floats
 ) -> Ints:
     if "evid" not in faults.roles:
+        if faults.strict and len(amount) and amount.all():
+            raise InputError(
+                f"Column '{faults.roles['amt']}' is filled on every row, so doses cannot be told "
+                "from samples: give each dose a row of its own, with the amount in a column AMT."
+            )
         return np.where(amount != 0, DOSE, SAMPLE)
     dose = np.isin(evid, (1, 4)) | (evid > OLD_DOSE)
     # Monolix leaves EVID at 0 on a dose row, which then has no value.

@@ -409,9 +409,8 @@ def fit_profiles(
         & (records.value > 0)
         & (records.censored == 0)
     )
-    if len(np.unique(records.subject[shown])) < k or (
-        main is not None and shape.endpoints[main].levels is not None
-    ):
+    heaped = pd.Series(records.value[shown]).value_counts(normalize=True).max() > 0.2
+    if heaped or len(np.unique(records.subject[shown])) < k:  # no curve on the log scale gives that
         main = None
     predictors = fit_predictors(records, shape)
     fitted = [

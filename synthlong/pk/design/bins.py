@@ -27,13 +27,15 @@ def _log_scale(values: Floats) -> Floats:
 def _gather(position: Floats, slot: Ints, planned: Mask, reach: float) -> Floats:
     """For each value, the position of the bin that it joins."""
     cells, cell, count = np.unique(
-        (position / FINE).round(), return_inverse=True, return_counts=True
+        np.where(planned, position, (position / FINE).round() * FINE),
+        return_inverse=True,
+        return_counts=True,
     )
-    cells = cells * FINE
-    density = (np.abs(cells[:, None] - cells) < reach / 5) @ count + count
+    founds = np.bincount(cell, planned) > 0
+    density = (np.abs(cells[:, None] - cells) < reach / 5) @ count + count + 2 * len(cell) * founds
     slots = pd.Series(slot).groupby(cell).agg(set).tolist()
     bins: dict[float, set[int]] = {}
-    home, reaches = cells.copy(), np.where(np.bincount(cell, planned), reach / 4, reach)
+    home, reaches = cells.copy(), np.where(founds, 0, reach)
     for i in np.argsort(-density, kind="stable"):
         near = sorted((abs(at - cells[i]), at) for at in bins if abs(at - cells[i]) <= reaches[i])
         free = (at for _, at in near if len(bins[at] & slots[i]) <= 0.2 * len(slots[i]))
@@ -64,6 +66,7 @@ def find_bins(
     slot: Ints | None = None,  # two values with the same slot belong in different bins
     exact: bool = False,  # keep all values apart if most are shared, as planned ones are
     reach: float = REACH,
+    heaps: bool = False,  # a value that many subjects have exactly gets a bin of its own
 ) -> Ints:
     """Each value's bin: 0, 1, 2, ... from the lowest."""
     position, shared = _log_scale(values), shared_values(values, subject, min_subjects)
@@ -71,7 +74,9 @@ def find_bins(
         edges = _log_scale(shared)
         return np.searchsorted((edges[1:] + edges[:-1]) / 2, position)
     slot = np.arange(len(values)) if slot is None else slot
-    planned = np.isin(values, shared_values(values, subject, 3 * min_subjects))
+    many = max(3 * min_subjects, round(0.15 * len(np.unique(subject))))
+    planned = np.isin(values, shared_values(values, subject, many))
+    planned &= heaps and planned.mean() > 0.7
     return _without_rare(_gather(position, slot, planned, reach), subject, min_subjects)
 
 # %% ../../../nbs/pk/design/01_bins.ipynb #ebe0df2e

@@ -214,6 +214,8 @@ def _fit_drift(
         drift.effects = shrunken_effects(x, change) + [0, 0, 1, 0]
         noise[rows] = values[rows] - x @ drift.effects
         drift.noise = float(np.nanstd(noise))
+        if change @ x[:, 1] > 0.995 * np.linalg.norm(change) * np.linalg.norm(x[:, 1]):
+            drift.changes[1:] = 1  # it follows the clock, and stood still only through rounding
         drift.low, drift.high = safe_range(values, records.subject, min_subjects)
     return drift, noise
 

@@ -20,7 +20,7 @@ from ...data.protection import safe_range
 from .choices import PASS, Choice, combine, fit_choice
 from .steps import FIRST, Steps, fit_steps
 
-MIN_POOL, TRIES = 600, 6
+MIN_POOL, TRIES = 600, 12
 
 # %% ../../../nbs/pk/design/03_schedules.ipynb #42f40bca
 @dataclass
@@ -157,6 +157,7 @@ class Schedules:
     next_level: Choice
     arms: Floats  # their shares
     totals: Floats  # the mean of `Plan.counts`
+    fewest_doses: int  # of subjects who have any
     most_steps: int
     latest_dose: float
 
@@ -173,7 +174,8 @@ class Schedules:
             due = own.planned * ~steps.new_clock[known] + steps.planned[known]
             fits = steps.may_follow(own.last, known) & (drawn != PASS)
             fits &= (steps.kind[known] != DOSE) | (due <= self.latest_dose)
-            fits = np.where(drawn == end, taken > 0, fits)
+            may_end = (taken > 0) & ((own.doses == 0) | (own.doses >= self.fewest_doses))
+            fits = np.where(drawn == end, may_end, fits)
             step[open_[fits]], open_ = drawn[fits], open_[~fits]
         dosed = np.flatnonzero(np.r_[steps.kind, -1][step] == DOSE)
         own = progress.take(dosed)
@@ -240,12 +242,14 @@ def fit_schedules(
     counts = [
         records.per_subject(rows) for rows in (records.is_dose, records.is_sample, ~records.implied)
     ]
+    doses = plan.counts(steps)[:, 0]
     return Schedules(
         steps,
         fit_choice(step, progress.step_contexts(steps), who, min_subjects, placed=4),
         fit_choice(level[dosed], contexts, who[dosed], min_subjects, placed=3),
         np.bincount(records.arm) / records.n_subjects,
         np.mean(counts, axis=1),
+        int(np.sort(doses[doses > 0])[min_subjects - 1]),
         int(1.2 * safe_range(size * 1.0, np.arange(len(size)), min_subjects)[1]),
         1.001 * safe_range(progress.planned, who, min_subjects)[1],
     )

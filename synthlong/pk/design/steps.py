@@ -106,7 +106,14 @@ def fit_steps(records: Records, min_subjects: int) -> tuple[Steps, Ints]:
     for one in np.unique(family[usable]):
         rows = family == one
         exact = bool((stated | records.implied)[rows].mean() > 0.5)
-        found = find_bins(planned[rows], subject[rows], min_subjects, slot[rows], exact)
+        found = find_bins(
+            planned[rows],
+            subject[rows],
+            min_subjects,
+            slot[rows],
+            exact,
+            heaps=not dose[rows].any(),
+        )
         bins[rows] = bins.max() + 1 + found
     binned = bins >= 0
     times = fit_bins(bins[binned], planned[binned], actual[binned], subject[binned], min_subjects)
