@@ -11,6 +11,7 @@ from pandas.testing import assert_frame_equal
 import synthlong as sl
 from synthlong.data.dosing.reading import read_dosing_table
 from synthlong.datasets.trial import simulate_trial
+from synthlong.pk.design.choices import combine
 from synthlong.pk.design.model import fit_design
 
 
@@ -372,3 +373,9 @@ def test_placebo_and_unsampled_subjects():
 
     assert shares(fake.table) == pytest.approx(shares(real), abs=0.03)
     assert (fake.table.groupby("ID").AMT.max() == fake.table.groupby("ID").DOSE.first()).all()
+
+
+def test_contexts_do_not_collide():
+    a, b, c = np.indices((40, 40, 40)).reshape(3, -1) - 1
+    for key in (combine(a, b, c), combine(a, combine(b, c)), combine(combine(a), combine(b), c)):
+        assert len(np.unique(key)) == len(a)

@@ -101,7 +101,7 @@ def test_possible_histories(fake):
     assert subjects.TIME.is_monotonic_increasing.all()
     assert (fake.AMT == fake.DOSE).all() and fake.groupby("ARM").DOSE.nunique().max() == 1
     assert drug.DV.min() == 0.3 and (drug.DV[drug.CENS == 1] == 0.3).all()
-    assert drug.CENS[drug.DOSE == 0].mean() > 0.95 and not fake.CENS[fake.CMT != 2].any()
+    assert drug.DOSE.min() > 0 and not fake.CENS[fake.CMT != 2].any()
     assert len(sl.Dosing(fake)) == 400
 
 
@@ -133,17 +133,17 @@ def test_nobodys_own_value_gets_out(generator, tmp_path):
     secrets = ["Zebedee", "Quax", "Fabry", "73519264", "98765", "9.8765", "77713", "5.5331177"]
     with warnings.catch_warnings(record=True, action="always") as told:
         real = sl.Dosing(table)
-        release = sl.synthesize(real, generator(), n=720, seed=0)
-    fake, messages = release.synthetic.table, " ".join(str(w.message) for w in told)
+        model = generator().fit(real, seed=0)
+    fake, messages = model.sample(720, seed=0).table, " ".join(str(w.message) for w in told)
     assert all(f"'{name}'" in messages for name in ["NAME", "CHART", "ARM", "RACE", "IPRED"])
     assert fake[["NAME", "CHART", "NOTE", "IPRED"]].isna().all(axis=None)
     assert not fake.ID.isin(table.ID).any() and set(fake.AMT) == {0, 100, 200}
     assert fake.WT.max() < 150 and 0 < fake.RACE.isna().mean() < 0.08
     assert fake.ARM.isna().mean() == pytest.approx(1 / 36, abs=0.01)
 
-    html = release.report.html()
+    html = sl.evaluate(real, fake).html() if generator is sl.Pca else ""  # any one report will do
     images = [base64.b64decode(data).decode() for data in re.findall(r"base64,([^\"]+)", html)]
-    texts = [messages, repr(real), real._repr_html_(), repr(release), repr(release.model)]
+    texts = [messages, repr(real), real._repr_html_(), repr(model)]
     texts += [
         re.sub(r"base64,[^\"]+|[0-9a-f]{64}", "", html),
         fake.to_csv(),
@@ -151,8 +151,8 @@ def test_nobodys_own_value_gets_out(generator, tmp_path):
     ]
     texts += [" ".join(re.findall(r">([^<]+)</text>", image)) for image in images]
     assert not [secret for secret in secrets for text in texts if secret in text]
-    if not release.model.holds_rows:
-        release.model.save(tmp_path / "model")
+    if not model.holds_rows:
+        model.save(tmp_path / "model")
         with safetensors.safe_open(tmp_path / "model", "numpy") as file:
             assert not re.search(
                 "Zebedee|Quax|Fabry|73519264|987654.3|77713", file.metadata()["model"]

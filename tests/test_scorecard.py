@@ -109,7 +109,8 @@ def test_area_matches_the_trapezoids_of_a_rising_curve():
 )
 def test_any_tools_table_gets_a_report(real, second, reduce):
     report = sl.evaluate(real, reduce(second))
-    assert "Doses and pharmacokinetics" in report.html() and json.dumps(report.metrics)
+    assert json.dumps(report.metrics["dosing"], allow_nan=False)
+    assert report.metrics["dosing"]["counts"]["doses"]["real"] == 2
 
 
 def test_what_cannot_be_computed_says_why():

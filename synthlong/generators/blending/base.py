@@ -56,7 +56,7 @@ class FittedTrial:
     design: Design
     profiles: Profiles | Visits
     model: RowModel
-    blended: list[int]  # the covariates whose values, and then whose blanks, start each row
+    blended: list[int]  # the covariates whose values start each row
 
 
 BLENDING_PARTS = (
@@ -119,10 +119,9 @@ class Blending(Tabular):
             )
         visits, rows = fit_visits(records, shape, self.noise, rng)
         blended = np.flatnonzero(~np.isnan(records.baseline).all(axis=0)).tolist()
-        baseline = records.baseline[:, blended]
         kinds = ["category" if shape.covariates[j].discrete else "number" for j in blended]
-        kinds += ["category"] * len(blended) + ["profile"] * rows.shape[1]
-        matrix = np.hstack([baseline, np.isnan(baseline), rows])
+        kinds += ["profile"] * rows.shape[1]
+        matrix = np.hstack([records.baseline[:, blended], rows])
         return FittedTrial(
             design,
             visits,
@@ -135,12 +134,10 @@ class Blending(Tabular):
         assert isinstance(learned, FittedTrial)
         design, width = learned.design, len(learned.blended)
         plan = design.schedules.draw(n, rng)
-        values, blanks, rows = np.split(
-            learned.model.draw(plan.regimen, rng), [width, 2 * width], axis=1
-        )
+        values, rows = np.split(learned.model.draw(plan.regimen, rng), [width], axis=1)
         baseline = design.baselines.draw(plan.regimen, shape.covariates, rng)
-        for j, own, blank in zip(learned.blended, values.T, blanks.T, strict=True):
-            column = shape.covariates[j]
+        for j, own in zip(learned.blended, values.T, strict=True):
+            column, blank = shape.covariates[j], np.isnan(baseline[:, j])
             baseline[:, j] = np.where(blank, np.nan, column.snap(own, column.low, column.high))
         records = design.carry_out(shape, plan, baseline, rng)
         return replace(records, value=learned.profiles.values(records, rows, rng))

@@ -15,6 +15,7 @@ import pandas as pd
 from scipy.special import ndtr
 
 from ...data.columns import Column
+from ...data.dosing.recipes import CellTable
 from ...data.dosing.records import Records, latest, pick, run_starts
 from ...data.panel import Floats, Ints, Panel
 from ...data.protection import safe_range
@@ -132,10 +133,10 @@ def fit_baselines(
 
 # %% ../../../nbs/pk/design/04_covariates.ipynb #98b3d68a
 def _situations(records: Records) -> Ints:
-    """0 where a covariate cannot have changed; else 1 for a new occasion, 2 a dose, 3 the rest."""
-    moved = run_starts(records.clock, records.time) & ~records.implied
-    options = [records.first, run_starts(records.occasion), moved & records.is_dose, moved]
-    return np.select(options, [0, 1, 2, 3], 0)
+    """0 where a covariate cannot change. Else 1 to 4: a new occasion, a tie, a dose, the rest."""
+    tied = ~run_starts(records.clock, records.time)
+    options = [records.first | records.implied, run_starts(records.occasion), tied, records.is_dose]
+    return np.select(options, range(4), 4)
 
 
 @dataclass
@@ -144,7 +145,7 @@ class Drift:
 
     place: int
     changes: Floats  # the probability, by situation
-    blanks: Floats  # the same for a blank cell
+    blanks: CellTable  # the probability of a blank cell, by type of row
     moves: Choice | None = None  # for a label
     effects: Floats | None = None  # for a number
     noise: float = 0.0
@@ -162,7 +163,8 @@ class Drift:
         """The covariate on every row. `records` hold its baseline."""
         situation, values = _situations(records), records.covariates[:, self.place].copy()
         start, since = values[records.first], records.time[records.first]
-        now, changing = start.copy(), chance < self.changes[situation]
+        blank = rng.random(len(values)) < self.blanks.look_up(2.0 * records.event + records.first)
+        now, changing = start.copy(), (chance < self.changes[situation]) & ~blank
         for who, rows in Panel(values, records.subject, records.arm).rounds():
             moved, time = who[changing[rows]], records.time[rows[changing[rows]]]
             if self.moves is not None and column.levels is not None:
@@ -177,7 +179,6 @@ class Drift:
                 )
             since[moved], values[rows] = time, now[who]
         values = values if column.discrete else column.snap(values, -np.inf, np.inf)
-        blank = rng.random(len(values)) < self.blanks[situation + 4 * records.first]
         return np.where(blank, np.nan, values)
 
 
@@ -190,14 +191,14 @@ def _fit_drift(
     changed = run_starts(values) & known & ~records.first
     changed &= len(np.unique(records.subject[changed])) >= min_subjects
 
-    def rates(happens: Floats, by: Ints) -> Floats:
-        return np.bincount(by, happens * known, 5) / np.bincount(by, known, 5).clip(1)
-
-    blank = np.isnan(records.covariates[:, place]) * 1.0
-    drift = Drift(
-        place, rates(changed * 1.0, situation), rates(blank, situation + 4 * records.first)
+    filled = ~np.isnan(records.covariates[:, place])
+    hazard = np.bincount(situation, changed, 5) / np.bincount(situation, filled, 5).clip(1)
+    stated = known & ~records.implied
+    blanks = (
+        pd.Series(~filled[stated]).groupby((2.0 * records.event + records.first)[stated]).mean()
     )
-    drift.changes[0], noise = 0, np.full(len(values), np.nan)
+    drift = Drift(place, hazard, CellTable(blanks.index.to_numpy(), blanks.to_numpy()))
+    noise = np.full(len(values), np.nan)
     rows, subject = np.flatnonzero(changed), records.subject[changed]
     if len(rows) and column.discrete:
         codes = label_codes(values, column)

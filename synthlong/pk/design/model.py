@@ -23,7 +23,7 @@ from .bins import Bins, find_bins, fit_bins
 from .choices import Choice, Frequencies
 from .covariates import Baselines, Drift, Drifts, fit_baselines, fit_drifts
 from .schedules import Plan, Schedules, fit_schedules
-from .steps import AFTER, FIRST, UNDOSED, Steps, offsets
+from .steps import AFTER, COPIED, FIRST, UNDOSED, Steps, offsets
 from ...stats.quantiles import Marginal, Strata, fit_marginal
 
 # %% ../../../nbs/pk/design/05_model.ipynb #96d105eb
@@ -216,13 +216,13 @@ class Design:
     ) -> Records:
         """The records of subjects with these schedules and first covariate values."""
         steps, step, subject = self.schedules.steps, plan.step, plan.subject
-        copied = ("kind", "channel", "reset", "ss", "interval", "implied", "is_sample")
         blank = np.full(len(step), np.nan)
         records = Records(
             subject=subject,
             clock=count_within(steps.new_clock[step], subject),
             occasion=count_within(steps.new_occasion[step], subject),
-            **{name: getattr(steps, name)[step] for name in copied},
+            **{name: getattr(steps, name)[step] for name in COPIED},
+            is_sample=self.schedules.has_value.draw(plan.value_contexts(steps), rng) > 0,
             **dict.fromkeys(("time", "nominal", "amount", "duration", "value"), blank),
             censored=np.zeros(len(step), int),
             covariates=baseline[subject],

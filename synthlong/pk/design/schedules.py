@@ -17,7 +17,7 @@ from ...data.dosing.records import DOSE, SAMPLE, Records, run_starts
 from ...data.errors import InputError
 from ...data.panel import Floats, Ints, Panel
 from ...data.protection import safe_range
-from .choices import PASS, Choice, combine, fit_choice
+from .choices import PASS, Choice, combine, fit_choice, subjects_behind
 from .steps import FIRST, Steps, fit_steps
 
 MIN_POOL, TRIES = 600, 12
@@ -65,6 +65,18 @@ class Progress:
             previous,
         ]
 
+    def due(self, step: Ints, steps: Steps) -> Floats:
+        """The planned time of a next step."""
+        return self.planned * ~steps.new_clock[step] + steps.planned[step]
+
+    def slots(self, step: Ints, steps: Steps) -> list[Ints]:
+        """What a next step is, with the arm that has it, and with its time."""
+        what, time = combine(steps.kind[step], steps.channel[step]), self.due(step, steps)
+        return [
+            combine(what, self.arm),
+            combine(what, self.clock + steps.new_clock[step], (time * 100).round().astype(int)),
+        ]
+
     def after(self, step: Ints, level: Ints, steps: Steps) -> "Progress":
         dose = steps.kind[step] == DOSE
         return Progress(
@@ -101,11 +113,17 @@ class Plan:
         return combine(self.arm, self.first_level)
 
     def counts(self, steps: Steps) -> Floats:
-        """Each subject's doses, samples with a value, and rows of the table."""
-        kinds = steps.kind == DOSE, steps.is_sample, ~steps.implied
+        """Each subject's doses, samples, and rows of the table."""
+        kinds = steps.kind == DOSE, steps.kind == SAMPLE, ~steps.implied
         return np.transpose(
             [np.bincount(self.subject, one[self.step], len(self.arm)) for one in kinds]
         )
+
+    def value_contexts(self, steps: Steps) -> list[Ints]:
+        """What it may depend on whether a sample has a value."""
+        regimen, first_level = self.regimen[self.subject], self.first_level[self.subject]
+        what = combine(steps.kind[self.step], steps.channel[self.step])
+        return [combine(self.step, regimen), combine(self.step, first_level), self.step, what]
 
     def take(self, subjects: Ints) -> "Plan":
         taken = Panel(np.c_[self.step, self.level], self.subject, self.arm).take(subjects)
@@ -155,11 +173,13 @@ class Schedules:
     steps: Steps
     next_step: Choice
     next_level: Choice
+    has_value: Choice
     arms: Floats  # their shares
     totals: Floats  # the mean of `Plan.counts`
     fewest_doses: int  # of subjects who have any
     most_steps: int
     latest_dose: float
+    protocol: list[Ints | None]  # the `Progress.slots` that may occur; None for any
 
     def _move(self, progress: Progress, taken: int, rng: np.random.Generator) -> tuple[Ints, Ints]:
         steps, end = self.steps, len(self.steps)
@@ -171,9 +191,10 @@ class Schedules:
             own = progress.take(open_)
             drawn = self.next_step.draw(own.step_contexts(steps), rng)
             known = drawn.clip(0, end - 1)
-            due = own.planned * ~steps.new_clock[known] + steps.planned[known]
             fits = steps.may_follow(own.last, known) & (drawn != PASS)
-            fits &= (steps.kind[known] != DOSE) | (due <= self.latest_dose)
+            fits &= (steps.kind[known] != DOSE) | (own.due(known, steps) <= self.latest_dose)
+            for slot, allowed in zip(own.slots(known, steps), self.protocol, strict=True):
+                fits &= allowed is None or np.isin(slot, allowed)
             may_end = (taken > 0) & ((own.doses == 0) | (own.doses >= self.fewest_doses))
             fits = np.where(drawn == end, may_end, fits)
             step[open_[fits]], open_ = drawn[fits], open_[~fits]
@@ -211,7 +232,23 @@ class Schedules:
         order = np.lexsort((size, start, pool.arm))
         return pool.take(order[evenly(weight[order], n, rng)])
 
-# %% ../../../nbs/pk/design/03_schedules.ipynb #a510d6f5
+# %% ../../../nbs/pk/design/03_schedules.ipynb #d2114622
+def _protocol(
+    progress: Progress, step: Ints, subject: Ints, steps: Steps, min_subjects: int
+) -> list[Ints | None]:
+    """The slots that enough subjects have, if next to all steps fall in such slots."""
+    by_arm, by_time = progress.slots(step, steps)
+    common = subjects_behind(by_time, subject) >= min_subjects
+    # In an arm that is too small to show, anything may happen.
+    arms, each = np.meshgrid(
+        np.unique(progress.arm[subjects_behind(progress.arm, subject) < min_subjects]),
+        range(len(steps)),
+    )
+    any_step = Progress.start(arms.ravel()).slots(each.ravel(), steps)[0]
+    usual = np.r_[by_arm[subjects_behind(by_arm, subject) >= min_subjects], any_step]
+    return [np.unique(usual), np.unique(by_time[common]) if common.mean() > 0.95 else None]
+
+
 def fit_schedules(
     records: Records,
     level: Ints,  # the bin of each dose; -1 for other records
@@ -219,12 +256,13 @@ def fit_schedules(
 ) -> Schedules:
     """The schedules of a real study."""
     steps, step = fit_steps(records, min_subjects)
-    if not (steps.stage == FIRST).any() or not steps.is_sample.any():
+    if not (steps.stage == FIRST).any() or not (steps.kind == SAMPLE).any():
         raise InputError(
             f"No dose or no sampling time is common to {min_subjects} subjects, so no schedule can "
             "be made without replaying someone's: check the time column, or add subjects."
         )
-    plan = Plan(records.subject[step >= 0], step[step >= 0], level[step >= 0], records.arm)
+    kept = step >= 0
+    plan = Plan(records.subject[kept], step[kept], level[kept], records.arm)
     size = np.bincount(plan.subject, minlength=records.n_subjects)
     starts, end = np.cumsum(size) - size, len(steps)
 
@@ -237,19 +275,28 @@ def fit_schedules(
     progress = Progress(
         *(np.concatenate([getattr(p, f.name) for p in stands]) for f in fields(Progress))
     )
-    dosed = np.flatnonzero(level >= 0)
+    dosed, going = np.flatnonzero(level >= 0), np.flatnonzero(step < end)
     contexts = progress.take(dosed).level_contexts(step[dosed], steps)
     counts = [
-        records.per_subject(rows) for rows in (records.is_dose, records.is_sample, ~records.implied)
+        records.per_subject(rows)
+        for rows in (records.is_dose, records.kind == SAMPLE, ~records.implied)
     ]
     doses = plan.counts(steps)[:, 0]
     return Schedules(
         steps,
         fit_choice(step, progress.step_contexts(steps), who, min_subjects, placed=4),
         fit_choice(level[dosed], contexts, who[dosed], min_subjects, placed=3),
+        fit_choice(
+            records.is_sample[kept] * 1,
+            plan.value_contexts(steps),
+            plan.subject,
+            min_subjects,
+            placed=3,
+        ),
         np.bincount(records.arm) / records.n_subjects,
         np.mean(counts, axis=1),
         int(np.sort(doses[doses > 0])[min_subjects - 1]),
         int(1.2 * safe_range(size * 1.0, np.arange(len(size)), min_subjects)[1]),
         1.001 * safe_range(progress.planned, who, min_subjects)[1],
+        _protocol(progress.take(going), step[going], who[going], steps, min_subjects),
     )
