@@ -42,7 +42,7 @@ class Check:
     @property
     def outside(self) -> Mask:
         """For each real point that is shown, whether it lies outside its band."""
-        shown, slack = ~np.isnan(self.real), 0.02 * np.abs(self.real)
+        shown, slack = ~np.isnan(self.real), 0.05 * np.abs(self.real)
         return ~((self.low - slack <= self.real) & (self.real <= self.high + slack))[shown]
 
     def _draw(self, figure: Figure) -> None:

@@ -238,7 +238,7 @@ def _protocol(
 ) -> list[Ints | None]:
     """The slots that enough subjects have, if next to all steps fall in such slots."""
     by_arm, by_time = progress.slots(step, steps)
-    common = subjects_behind(by_time, subject) >= min_subjects
+    common = subjects_behind(by_time, subject) >= max(min_subjects, subject.max() / 50)
     # In an arm that is too small to show, anything may happen.
     arms, each = np.meshgrid(
         np.unique(progress.arm[subjects_behind(progress.arm, subject) < min_subjects]),
