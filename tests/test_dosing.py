@@ -216,6 +216,7 @@ def test_model_output_comes_back_empty(trial, name):
         (lambda t: t.assign(ID=t.ID.mask(t.index == 7)), "'ID' is empty"),
         (lambda t: t.assign(DV=t.DV.mask(t.index == 2, np.inf)), "'DV' is not a number"),
         (lambda t: t.assign(DV=t.DV.astype("str").mask(t.index == 2, "lost")), "'DV' is not a num"),
+        (lambda t: t.assign(TIME=t.TIME % 24, DATE=t.TIME // 24), "time of day beside 'DATE'"),
         (lambda t: t.assign(AMT=-t.AMT), "'AMT' is negative"),
         (lambda t: t.assign(RATE=-3), "'RATE' is negative"),
         (lambda t: t.assign(ADDL=2), "'II' is missing beside ADDL"),

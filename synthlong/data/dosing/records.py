@@ -20,7 +20,7 @@ from ..panel import Floats, Ints, Mask, Panel
 SAMPLE, DOSE, OTHER = 0, 1, 2
 
 # %% ../../../nbs/data/dosing/01_records.ipynb #c0ab0bc9
-def run_starts(*keys: Ints | Floats) -> Mask:
+def run_starts(*keys: Ints | Floats | Mask) -> Mask:
     """The first row, and those at which any of `keys` changes."""
     starts = np.arange(len(keys[0])) == 0
     for key in keys:

@@ -54,7 +54,7 @@ class Dosing(Dataset):
         *,
         arm: Names | None = None,  # columns that define the arms; by default they are found
         concentration: Hashable | None = None,  # that endpoint's name, DVID or CMT
-        logged: bool | Names | None = None,  # all endpoints, or those named, are natural logs
+        logged: bool | Names | None = None,  # natural logs: True or "yes", False or "no", or names
         categorical: Names = (),  # covariates that are labels, even if they look like numbers
         min_subjects: int | None = None,  # behind any value; by default 3, and 5 behind a label
         **roles: Hashable | None,  # columns without a standard name, such as dv="LEVEL"
@@ -73,6 +73,9 @@ class Dosing(Dataset):
             )
         arms = None if arm is None else [find_column(name, cells.columns) for name in listed(arm)]
         labels = [find_column(name, cells.columns) for name in listed(categorical)]
+        logged = (
+            {"yes": True, "no": False}.get(logged, logged) if isinstance(logged, str) else logged
+        )
         in_logs = logged if logged is None or isinstance(logged, bool) else listed(logged)
         coding = fit_codebook(events, cells, found, arms, concentration, in_logs, int(k))
         self.shape = infer_shape(cells, table.attrs, events, coding, labels, dotted, int(k))

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ...data.dosing.records import Records, count_within, run_starts
-from ...data.panel import Floats
+from ...data.panel import Floats, Ints, Mask
 from ...data.protection import shared_values
 from .structure import BEYOND_CHANCE, Part
 from ..variables import Finding
@@ -20,9 +20,9 @@ RESAMPLES, MAX_LEVELS = 200, 8
 DOSE_SPREAD = 0.25  # the least SD of log dose for a slope; doses by weight spread less
 
 # %% ../../../nbs/evaluation/dosing/01_exposure.ipynb #e5185214
-def after_later_dose(records: Records) -> np.ndarray:
+def after_later_dose(records: Records) -> Mask:
     """Which rows follow a dose that is not the period's first, or is at steady state."""
-    period = np.cumsum(run_starts(records.subject, records.period))
+    period: Ints = np.cumsum(run_starts(records.subject, records.period))
     return (count_within(records.amount > 0, period) > 1) | (records.ss[records.last_dose] > 0)
 
 

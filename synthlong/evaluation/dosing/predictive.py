@@ -8,6 +8,7 @@ __all__ = ['RESAMPLES', 'MAX_BINS', 'MAX_ENDPOINTS', 'MAX_ROWS', 'SHARES', 'Chec
 # %% ../../../nbs/evaluation/dosing/02_predictive.ipynb #d5e45836
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,7 @@ from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from ...data.dosing.records import Records, current_dose, study_time
 from ...data.dosing.shape import DosingShape
-from ...data.panel import Floats, Mask
+from ...data.panel import Floats, Ints, Mask
 from ...data.protection import shared_values
 from .exposure import after_later_dose
 from ..figures import safe_band
@@ -51,7 +52,6 @@ class Check:
             zip(self.real.T, self.low.T, self.high.T, strict=True)
         ):
             shown, middle = ~np.isnan(real), j == 1
-            label = {"label": "synthetic" if middle else None}
             ax.fill_between(
                 self.times[shown],
                 low[shown],
@@ -59,9 +59,9 @@ class Check:
                 color=COLOURS["synthetic"],
                 alpha=0.45 if middle else 0.2,
                 lw=0,
-                **label,
+                label="synthetic" if middle else None,
             )
-            line = LINES["real"] | ({} if middle else {"label": None, "linewidth": 0.7})
+            line: dict[str, Any] = LINES["real"] | ({} if middle else {"label": None, "lw": 0.7})
             ax.plot(
                 self.times[shown], real[shown], marker=".", markersize=5 if middle else 3, **line
             )
@@ -81,7 +81,7 @@ class Check:
         return Plot(f"Visual predictive check: {self.title}", self._draw)
 
 # %% ../../../nbs/evaluation/dosing/02_predictive.ipynb #3a6ab119
-def _resampled(rows: pd.DataFrame, counts: Floats, as_mean: bool) -> Floats:
+def _resampled(rows: pd.DataFrame, counts: Ints, as_mean: bool) -> Floats:
     """The percentiles, or the mean, under each row of counts of the subjects."""
     rows = rows.iloc[:: len(rows) // MAX_ROWS + 1].sort_values("value")
     value, weight = rows.value.to_numpy(), counts[:, rows.subject]

@@ -81,5 +81,5 @@ def find_indicators(matrix: Floats, kinds: Sequence[str]) -> Indicators:
 
 
 def places_in(groups: Ints, group: Ints) -> Ints:
-    """The place of each of `group` among the sorted `groups`, or their number if it is not there."""
+    """The place of each of `group` among the sorted `groups`; one past the last if absent."""
     return np.where(np.isin(group, groups), np.searchsorted(groups, group), len(groups))

@@ -74,7 +74,8 @@ def fit_visits(
             records.subject[rows],
             _planned_time(records, span)[rows],
         )
-        offset, times = 0.0, []
+        offset = 0.0
+        times: list[float] = []
         if np.median(y) > 0 and (y < 0).mean() <= 0.01:
             offset = safe_range(np.where(y > 0, y, np.nan), subject, k)[0] / 2
         y = y * np.where(records.censored[rows] > 0, rng.random(len(y)), 1)

@@ -158,7 +158,7 @@ class Timing:
         self, records: Records, step: Ints, steps: Steps, unit: float, rng: np.random.Generator
     ) -> Records:
         gap, dose = round_to(self._gaps(records, step, steps, rng), unit), records.is_dose
-        clock = np.cumsum(run_starts(records.subject, records.clock))
+        clock: Ints = np.cumsum(run_starts(records.subject, records.clock))
         span = np.cumsum(run_starts(clock) | np.r_[False, dose[:-1]])  # up to and with a dose
         gap[~dose] = gap[~dose][np.lexsort((gap[~dose], span[~dose]))]
         fixed = records.implied | (steps.stage[step] == FIRST)

@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields, replace
 
 import numpy as np
-import pandas as pd
 from scipy.special import softmax
 
 from ...data.dosing.records import DOSE, SAMPLE, Records, run_starts
@@ -135,7 +134,7 @@ Move = Callable[[Ints, Progress, int], tuple[Ints, Ints]]
 
 
 def walk(arm: Ints, steps: Steps, move: Move) -> Iterator[tuple[Ints, Progress, Ints, Ints]]:
-    """Round after round: who is left, where they stand, and the step and level that `move` gives."""
+    """In each round: who is left, where they stand, and the step and level of their move."""
     who, progress, taken = np.arange(len(arm)), Progress.start(arm), 0
     while len(who):
         step, level = move(who, progress, taken)
