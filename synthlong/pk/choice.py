@@ -78,7 +78,7 @@ def improved(fit: Fit, problem: Problem, start: Population, forced: bool = False
 def with_covariates(fit: Fit, terms: dict[str, Term], records: Records) -> Fit:
     """`fit`, with the effects of those terms that earn their place."""
     values = {name: term(records, fit.at.problem.occasions) for name, term in terms.items()}
-    problem = replace(fit.at.problem, covariates=values)
+    problem = replace(fit.at.problem, covariates={**fit.at.problem.covariates, **values})
     while effects := promising_effects(fit, values):
         before, fit = (
             fit,
@@ -89,11 +89,12 @@ def with_covariates(fit: Fit, terms: dict[str, Term], records: Records) -> Fit:
     return fit
 
 
-def _residual(kind: str, samples: Samples) -> Residual:
+def _residual(kind: str, samples: Samples, declared: bool = False) -> Residual:
     sizes = samples.rough[samples.rough > 0]
     low, middle = np.quantile(sizes, [0.02, 0.5])
     sd = {"additive": 0.2 * (middle if kind == "additive" else low)}
-    return Residual({name: sd.get(name, 0.25) for name in ERRORS[kind]}, float(f"{0.02 * low:.1g}"))
+    floor = float(f"{(0.002 if declared else 0.02) * low:.1g}")
+    return Residual({name: sd.get(name, 0.25) for name in ERRORS[kind]}, floor)
 
 
 def _with_best_error(fit: Fit) -> Fit:
@@ -148,7 +149,8 @@ class _Search:
         problem, curves = layout.problem(self.records, rows), layout.curves(self.records, rows)
         means = starting_values(curves, problem.samples, names, self.records.since_dose[rows])
         root = independent({name: 0.3 for name in names if name != "lag"})
-        start = Population(means, root, _residual(self.first_error, problem.samples))
+        error = _residual(self.first_error, problem.samples, bool(self.choices.error))
+        start = Population(means, root, error)
         return estimate(problem, start, tolerance=ROUGHLY)
 
     def _best(self, layouts: list[Layout], rows: Mask, extras: list[str]) -> tuple[Layout, Fit]:
@@ -223,6 +225,8 @@ class _Search:
             )
         if search:
             fit = with_covariates(fit, terms, records)
+            if "dose" in terms:
+                fit = with_covariates(fit, {"dose": terms["dose"]}, records)
         if True in choices.options("correlated"):
             fit = improved(fit, problem, fit.model.correlating(["cl", "v"]))
             if choices.correlated or 2 < len(model.random) <= len(problem) / 5:
