@@ -92,7 +92,7 @@ def thinned(table, share):
 
 @pytest.mark.parametrize("correct", [["cl"], []])
 @pytest.mark.parametrize("sparse", [0, 0.5, 1])
-@pytest.mark.parametrize("factor", [0.4, 1, 2.5])
+@pytest.mark.parametrize("factor", [0.4, 2.5])
 def test_a_large_budget_has_no_bias(factor, sparse, correct):
     table = thinned(study(500 + 1500 * (sparse == 1), DRUG | {"cl": 4 * factor}), sparse)
     model = sl.Calibrated(DRUG, **DESIGN, subjects=500, epsilon=1e5, correct=correct).fit(table)

@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import product
+from numbers import Real
 
 import numpy as np
 
@@ -29,7 +30,16 @@ Declared = Mapping[str, Sequence[str] | Mapping[str, float | None]]
 SCOUTS, MAX_OCCASIONS, ROUGHLY = 200, 10, 0.05
 VARYING = ["ka", "cl", "v"]  # between occasions
 
-# %% ../../nbs/pk/09_choice.ipynb #7620b02e
+# %% ../../nbs/pk/09_choice.ipynb #95d4ed97
+def _is_declared(covariates: object) -> bool:
+    def valid(columns: object) -> bool:
+        sizes = columns.values() if isinstance(columns, Mapping) else ()
+        named = isinstance(columns, Mapping | Sequence) and all(isinstance(x, str) for x in columns)
+        return named and all(size is None or isinstance(size, Real) for size in sizes)
+
+    return isinstance(covariates, Mapping) and all(map(valid, covariates.values()))
+
+
 @dataclass
 class Choices:
     """What the user has decided. None leaves it to the data."""
@@ -48,7 +58,7 @@ class Choices:
         for name, values in allowed.items():
             if getattr(self, name) not in (None, *values):
                 raise InputError(f"{name}= must be {', '.join(map(repr, values))} or None.")
-        if not isinstance(self.covariates, bool | Mapping | None):
+        if not isinstance(self.covariates, bool | None) and not _is_declared(self.covariates):
             raise InputError(
                 'covariates= must be True, False or like {"cl": ["WT"], "v": {"WT": 1}}.'
             )
@@ -140,18 +150,14 @@ class _Search:
             return [[False] * len(infused), [not x for x in infused]]
         return [list(depots) for depots in product([False, True], repeat=len(infused))]
 
-    def _fit(self, layout: Layout, rows: Mask, extras: list[str]) -> Fit:
-        names = (
-            ["ka"] * any(layout.depots)
-            + ["cl", "v", *extras]
-            + ["f"] * (len(set(layout.depots)) > 1)
-        )
+    def _fit(self, layout: Layout, rows: Mask, extras: list[str], **known: float) -> Fit:
+        mixed = len(set(layout.depots)) > 1
+        names = ["ka"] * any(layout.depots) + ["cl", "v", *extras] + ["f"] * mixed
         problem, curves = layout.problem(self.records, rows), layout.curves(self.records, rows)
         means = starting_values(curves, problem.samples, names, self.records.since_dose[rows])
         root = independent({name: 0.3 for name in names if name != "lag"})
         error = _residual(self.first_error, problem.samples, bool(self.choices.error))
-        start = Population(means, root, error)
-        return estimate(problem, start, tolerance=ROUGHLY)
+        return estimate(problem, Population(means | known, root, error), tolerance=ROUGHLY)
 
     def _best(self, layouts: list[Layout], rows: Mask, extras: list[str]) -> tuple[Layout, Fit]:
         found = []
@@ -162,26 +168,31 @@ class _Search:
             raise NoFit("no curve could be fitted to the concentrations")
         return min(found, key=lambda one: one[1].bic)
 
-    def _refined(self, fit: Fit, rows: Mask) -> Fit:
-        """With a lag, and with another error, where those are open and better."""
-        if "ka" in fit.model.means and len(self.choices.options("lag")) == 2:
-            waits = self.records.since_dose[rows]
-            means = fit.model.means | {"lag": np.log(0.4 * np.quantile(waits[waits > 0], 0.03))}
-            fit = improved(fit, fit.at.problem, replace(fit.model, means=means))
-        return fit if self.choices.error else _with_best_error(fit)
+    def _with_lag(self, layout: Layout, fit: Fit, rows: Mask, extras: list[str]) -> Fit:
+        """A lag cannot glide past a sampling time, so it is started short, and from the grid."""
+        waits = self.records.since_dose[rows]
+        means = fit.model.means | {"lag": np.log(0.4 * np.quantile(waits[waits > 0], 0.03))}
+        fit = improved(fit, fit.at.problem, replace(fit.model, means=means), bool(self.choices.lag))
+        with suppress(NoFit):
+            fit = min(fit, self._fit(layout, rows, [*extras, "lag"]), key=lambda one: one.bic)
+        return fit
 
     def structure(self) -> tuple[Layout, Fit]:
         """Steps 1 to 3."""
         layouts, choices = [replace(self.plain, depots=x) for x in self._routes()], self.choices
         rows = self.fitted_rows(layouts[-1])  # the same for all, or likelihoods would not compare
-        extras = ["q", "v2"] * (choices.compartments == 2) + ["lag"] * bool(choices.lag)
+        extras = ["q", "v2"] * (choices.compartments == 2)
         layout, fit = self._best(layouts, rows, extras)
-        fit = self._refined(fit, rows)
+        if any(layout.depots) and True in choices.options("lag"):
+            fit = self._with_lag(layout, fit, rows, extras)
+        fit = fit if choices.error else _with_best_error(fit)
         if not choices.compartments:
+            lag = {name: x for name, x in fit.model.means.items() if name == "lag"}
             with suppress(NoFit):
-                two = self._refined(self._fit(layout, rows, ["q", "v2", *extras]), rows)
-                stay = np.exp(two.model.means["v2"] - two.model.means["q"])
-                if two.bic < fit.bic and stay < 5 * np.ptp(self.records.time):
+                two = self._fit(layout, rows, ["q", "v2", *lag], **lag)
+                two = two if choices.error else _with_best_error(two)
+                v, q, v2 = np.exp([two.model.means[name] for name in ("v", "q", "v2")])
+                if two.bic < fit.bic and v2 > 0.05 * v and v2 / q < 5 * np.ptp(self.records.time):
                     fit = two
         return layout, fit
 

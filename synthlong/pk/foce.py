@@ -180,11 +180,13 @@ class Evaluation:
 
         by_value, by_slope = change.weight * leverage, 2 * here.weight[..., None] * solved
         follow = _solve(local.hessian, by_parameters(by_value, by_slope) @ loadings) / 2
-        moved = _times(local.slope, follow)
+        newton = _solve(local.hessian, local.gradient)
         values = local.value + np.linalg.slogdet(local.information)[1]
-        values -= (2 * (follow * local.gradient).sum(axis=1)).clip(-0.01, 0.01)
+        values -= ((2 * follow + newton) * local.gradient).sum(axis=1).clip(-0.01, 0.01)
         self.objective = float(values.sum()) if local.sound.all() else np.inf
 
+        follow += newton
+        moved = _times(local.slope, follow)
         by_slope -= here.slope[..., None] * follow[:, None]
         self.by_centres = by_parameters(by_value + here.slope - change.slope * moved, by_slope)
         self.by_loadings = curve.slope.mT @ by_slope + self.by_centres[..., None] * effects[:, None]

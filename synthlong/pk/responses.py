@@ -27,7 +27,7 @@ from .residuals import Residual, Samples
 from ..stats.quantiles import Marginal, fit_marginal
 
 LINEAR = ("baseline", "drift", "emax")  # the other parameters are logarithms
-EDGES = np.linspace(0, 1, 9) ** 1.5  # of the cells, as shares of the way back to the last sample
+EDGES = np.linspace(0, 1, 13) ** 1.5  # of the cells, as shares of the way back to the last sample
 
 # %% ../../nbs/pk/11_responses.ipynb #04d883d4
 class Course:
@@ -52,7 +52,7 @@ class Course:
         )
         gap = records.time[at] - np.where(follows, pick(records.time, last), opened)
         self.gap, self.follows = self.spread(gap), self.spread(follows)
-        inside = EDGES[:-1, None] + np.diff(EDGES)[:, None] * (np.arange(4) + 0.5) / 4
+        inside = EDGES[:-1, None] + np.diff(EDGES)[:, None] * (np.arange(3) + 0.5) / 3
         time = records.time[at, None] - gap[:, None] * np.r_[0, inside.ravel()]
         level = kinetics.predict(records, own, at.repeat(time.shape[1]), time.ravel()).reshape(
             time.shape

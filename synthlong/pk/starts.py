@@ -25,7 +25,7 @@ def _grid(names: list[str], waits: Floats, span: float) -> dict[str, Floats]:
         "ka": np.array([1.7, 5, 15, 50]),  # times the rate of elimination, so it is the faster one
         "q": np.array([0.4, 2]),  # times the clearance
         "v2": np.array([0.7, 2.5, 9]),
-        "lag": early * np.array([0.4, 0.8]),
+        "lag": early * np.array([0.4, 0.8, 1.4, 2.8]),
     }
     axes = {name: axes.get(name, np.ones(1)) for name in names}
     sets = dict(zip(names, np.array([*product(*axes.values())]).T, strict=True))

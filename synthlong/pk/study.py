@@ -32,7 +32,10 @@ def _ignores_doses(fit: Fit) -> bool:
         problem, curve=lambda p, _: np.exp(p["level"])[:, None].repeat(width, 1), occasions=1
     )
     level = {"level": float(np.log(np.median(rough[rough > 0])))}
-    start = Population(level, independent({"level": 0.5}), fit.model.residual)
+    sd = {
+        name: np.nanstd(rough) / 2 if name == "additive" else 0.5 for name in fit.model.residual.sd
+    }
+    start = Population(level, independent({"level": 0.5}), replace(fit.model.residual, sd=sd))
     return width > 1 and estimate(flat, start, tolerance=ROUGHLY).bic < fit.bic
 
 

@@ -22,7 +22,7 @@ from ..base import Generator
 from ..blending.pca import Pca
 from ...pk.choice import Choices, Declared
 from ...pk.design.model import DESIGN_PARTS, Design, fit_design
-from ...pk.estimation import NoFit
+from ...pk.estimation import KINDS, NoFit
 from ...pk.goodness import PANELS, Summary
 from ...pk.pharmacology import PHARMACOLOGY_PARTS, Pharmacology, fit_pharmacology
 from ...pk.study import fit_study
@@ -122,7 +122,12 @@ class PopulationModel(Generator):
     def estimates_(self) -> pd.DataFrame:
         """Each endpoint's estimates, with standard errors and shrinkage."""
         tables = {name: summary.estimates for name, summary in self._summaries.items()}
-        return pd.concat(tables, names=["endpoint"])
+        table = pd.concat(tables, names=["endpoint"])
+        # With levels in the order of the rows, pandas can select without a warning about sorting.
+        labels = [table.index.get_level_values(i) for i in range(3)]
+        levels = [labels[0].unique(), pd.Index(KINDS), labels[2].unique()]
+        codes = [level.get_indexer(own) for level, own in zip(levels, labels, strict=True)]
+        return table.set_axis(pd.MultiIndex(levels, codes, names=table.index.names))
 
     @property
     def typical_(self) -> dict[str, float]:

@@ -145,6 +145,9 @@ class Prior(Generator):
         ).shape
 
     def _check_model(self) -> None:
+        for name in ("covariates", "effects"):
+            if not isinstance(getattr(self, name), Mapping):
+                raise InputError(f"{name}= takes a dict: see the example in Prior's documentation.")
         self.typical = typical = _named("typical", self.typical, "ka cl v q v2 lag".split(), 1e-300)
         if (
             {"cl", "v"} - set(typical)
