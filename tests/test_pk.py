@@ -147,13 +147,13 @@ def test_the_gradient_is_that_of_the_objective(error, limit):
     truth = rich_population(error)
     objective = _Objective(bolus_problem(15, 0, truth, limit, occasions=2), truth)
     vector = truth.vector + 0.05
-    at, scores = objective(vector, None)
+    here = objective(vector, None)
     differences = [
-        (objective(vector + step, at)[0].objective - objective(vector - step, at)[0].objective)
+        (objective(vector + step, here.at).value - objective(vector - step, here.at).value)
         / 0.004
         for step in 0.002 * np.eye(len(vector))
     ]
-    np.testing.assert_allclose(scores.sum(axis=0), differences, rtol=0.01, atol=0.15)
+    np.testing.assert_allclose(here.gradient, differences, rtol=0.005, atol=0.02)
 
 
 @pytest.mark.parametrize("limit", [0, 0.4])

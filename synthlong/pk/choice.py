@@ -190,6 +190,9 @@ class _Search:
             lag = {name: x for name, x in fit.model.means.items() if name == "lag"}
             with suppress(NoFit):
                 two = self._fit(layout, rows, ["q", "v2", *lag], **lag)
+                if lag and not choices.lag:
+                    means = {name: x for name, x in two.model.means.items() if name != "lag"}
+                    two = improved(two, two.at.problem, replace(two.model, means=means))
                 two = two if choices.error else _with_best_error(two)
                 v, q, v2 = np.exp([two.model.means[name] for name in ("v", "q", "v2")])
                 if two.bic < fit.bic and v2 > 0.05 * v and v2 / q < 5 * np.ptp(self.records.time):

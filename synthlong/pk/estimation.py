@@ -9,6 +9,7 @@ __all__ = ['KINDS', 'MAX_STEPS', 'MAX_SD', 'MAX_MOVE', 'NoFit', 'Fit', 'estimate
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -25,15 +26,27 @@ KINDS = [
     "SD between occasions",
     "residual SD",
 ]
-MAX_STEPS, MAX_SD, MAX_MOVE = 150, 1.5, 4.0
+MAX_STEPS, MAX_SD, MAX_MOVE = 250, 1.5, 4.0
 
 
 class NoFit(Exception):
     """No model describes the data. The message says why."""
 
-# %% ../../nbs/pk/05_estimation.ipynb #a227d5ff
+# %% ../../nbs/pk/05_estimation.ipynb #55b1b4a4
+class _Point(NamedTuple):
+    vector: Floats
+    at: Evaluation
+    value: float
+    gradient: Floats
+    scores: Floats  # each subject's gradient, without the walls
+
+    @property
+    def finite(self) -> bool:
+        return bool(np.isfinite(self.value) and np.isfinite(self.gradient).all())
+
+
 class _Objective:
-    """The objective and the subjects' gradients, by a population's vector."""
+    """The objective with its walls, by a population's vector."""
 
     def __init__(self, problem: Problem, model: Population) -> None:
         self.problem, self.model = problem, model
@@ -46,6 +59,7 @@ class _Objective:
         self.centres = (centres[1:] - centres[0]).reshape(len(moved) - 1, len(problem), -1)
         self.loadings = loadings[1:] - loadings[0]
 
+        self.stiffness = 10 + problem.samples.exact.sum() / 2
         spreads = self.loadings.any(axis=1)
         self.middle, self.room = (
             np.where(spreads, 0, model.vector),
@@ -55,17 +69,17 @@ class _Objective:
         for place, name in enumerate(model.residual.sd, -len(model.residual.sd)):
             self.middle[place] = self.middle[place] if name == "additive" else np.log(0.5)
 
-    def beyond(self, vector: Floats) -> Floats:
-        """How far each value has passed its wall."""
-        return vector - vector.clip(self.middle - self.room, self.middle + self.room)
-
-    def __call__(self, vector: Floats, near: Evaluation | None) -> tuple[Evaluation, Floats]:
+    def __call__(self, vector: Floats, near: Evaluation | None) -> _Point:
         with np.errstate(all="ignore"):  # a step too far gives an infinite objective
             at = Evaluation(self.problem, self.model.at(vector), near)
             scores = np.einsum("knp,np->nk", self.centres, at.by_centres)
             scores += at.by_loadings.reshape(len(scores), -1) @ self.loadings.T
-        scores[:, -at.by_error.shape[1] :] = at.by_error
-        return at, scores
+            scores[:, -at.by_error.shape[1] :] = at.by_error
+            beyond = vector - vector.clip(self.middle - self.room, self.middle + self.room)
+            value = at.objective + self.stiffness * beyond @ beyond
+            return _Point(
+                vector, at, value, scores.sum(axis=0) + 2 * self.stiffness * beyond, scores
+            )
 
 # %% ../../nbs/pk/05_estimation.ipynb #c39d6235
 @dataclass
@@ -98,9 +112,10 @@ class Fit:
     def covariance(self) -> Floats:
         """Of the model's vector; blank for what the data do not determine."""
         objective, vector = _Objective(self.at.problem, self.model), self.model.vector
-        here = objective(vector, self.at)[1].sum(axis=0)
+        here = objective(vector, self.at).scores.sum(axis=0)
         moved = [
-            objective(vector + step, self.at)[1].sum(axis=0) for step in 2e-3 * np.eye(len(vector))
+            objective(vector + step, self.at).scores.sum(axis=0)
+            for step in 2e-3 * np.eye(len(vector))
         ]
         hessian = np.nan_to_num(np.array(moved) - here) / 2e-3
         curvature, axes = np.linalg.eigh((hessian + hessian.T) / 4)
@@ -122,11 +137,23 @@ class Fit:
         residual = 1 - scores.std() if len(scores) else np.nan
         return dict(zip(model.random, (1 - kept).tolist(), strict=True)) | {"residual": residual}
 
-# %% ../../nbs/pk/05_estimation.ipynb #2bf1b617
-def _curvature(scores: Floats, walls: Floats) -> Floats:
+# %% ../../nbs/pk/05_estimation.ipynb #b52c59ad
+def _first_curvature(scores: Floats) -> Floats:
     centred = scores - scores.mean(axis=0)
     outer = centred.T @ centred / 2
-    return 0.9 * outer + np.diag(0.1 * np.diag(outer) + 1 + 2 * walls)
+    return 0.9 * outer + np.diag(0.1 * np.diag(outer) + 1)
+
+
+def _updated(curvature: Floats, step: Floats, turn: Floats) -> Floats:
+    """BFGS, with Powell's damping for where the objective is not convex."""
+    expected = curvature @ step
+    if (ratio := (step @ turn) / (step @ expected)) < 0.2:
+        turn = expected + (turn - expected) * 0.8 / (1 - ratio)
+    return (
+        curvature
+        + np.outer(turn, turn) / (step @ turn)
+        - np.outer(expected, expected) / (step @ expected)
+    )
 
 
 def estimate(
@@ -136,48 +163,34 @@ def estimate(
     tolerance: float = 1e-3,  # the gain in the objective that is not worth another step
 ) -> Fit:
     """The most likely population of the same form as `start`."""
-    objective, vector = _Objective(problem, start), start.vector
-    at, scores = objective(vector, near.at if near else None)
-    if not np.isfinite(at.objective + scores.sum()):
+    objective = _Objective(problem, start)
+    here = objective(start.vector, near.at if near else None)
+    if not here.finite:
         raise NoFit("the likelihood of the starting values is 0")
-    wall = 10 + problem.samples.exact.sum() / 2
-    curvature = _curvature(scores, wall * (objective.beyond(vector) != 0))
-    fresh, reach, small_gains = True, 1.0, 0
+    curvature, reach, gain, restarted = _first_curvature(here.scores), 1.0, 0.0, here.value
     for _ in range(MAX_STEPS):
-        beyond = objective.beyond(vector)
-        gradient = scores.sum(axis=0) + 2 * wall * beyond
-        step = -np.linalg.solve(curvature, gradient)
-        if -step @ gradient < tolerance and (small_gains or fresh) or small_gains == 3:
-            return Fit(at, True)
-        step *= min(1, reach / abs(step).max())
-        for _ in range(5):
-            tried, new_scores = objective(vector + step, at)
-            further = objective.beyond(vector + step)
-            gain = at.objective - tried.objective + wall * (beyond @ beyond - further @ further)
-            if accepted := gain > 0 and np.isfinite(new_scores).all():
-                break
-            step *= 0.25
-        if not accepted:
-            if fresh:  # a kink, as where a lag meets a sampling time
-                return Fit(at, bool(gradient @ np.linalg.solve(curvature, gradient) < 20))
-            curvature, fresh = _curvature(scores, wall * (beyond != 0)), True
+        step = -np.linalg.solve(curvature, here.gradient)
+        if (-step @ here.gradient < tolerance and gain < 3 * tolerance) or reach < 1e-4:
+            if restarted - here.value < 1:
+                return Fit(here.at, True)
+            # A curvature learned far from here can make a slope look like the bottom.
+            curvature, reach, restarted = _first_curvature(here.scores), 0.3, here.value
             continue
-        turn, expected = new_scores.sum(axis=0) + 2 * wall * further - gradient, curvature @ step
-        if gain > len(problem) and step @ turn < 0.5 * step @ expected:
-            curvature, expected = (
-                curvature / 2,
-                expected / 2,
-            )  # far off, the first guess is too steep
-        # Powell's damping keeps the curvature positive where the objective is not convex.
-        if (ratio := (step @ turn) / (step @ expected)) < 0.2:
-            turn = expected + (turn - expected) * 0.8 / (1 - ratio)
-        curvature += np.outer(turn, turn) / (step @ turn) - np.outer(expected, expected) / (
-            step @ expected
-        )
-        vector, at, scores, fresh = vector + step, tried, new_scores, False
-        reach = np.clip(4 * abs(step).max(), 0.2, 1)
-        small_gains = small_gains + 1 if gain < 3 * tolerance else 0
-    return Fit(at, False)
+        step *= min(1, reach / max(abs(step).max(), 1e-300))
+        tried = objective(here.vector + step, here.at)
+        gain, turn = here.value - tried.value, tried.gradient - here.gradient
+        if gain > len(problem) and step @ turn < step @ curvature @ step / 2:
+            curvature /= 2  # far from the optimum, the first guess is too steep
+        if tried.finite and gain > -10 * len(problem) and step.any():
+            curvature = _updated(curvature, step, turn)
+        if tried.finite and gain > 0:
+            here, reach = tried, min(max(reach, 3 * abs(step).max()), 1)
+        else:
+            gain, reach = (
+                0.0,
+                min(reach, 10 * abs(step).max()) / 2 if gain > -1 else abs(step).max() / 3,
+            )
+    return Fit(here.at, False)
 
 # %% ../../nbs/pk/05_estimation.ipynb #c51d34a3
 def _quantities(model: Population, units: Mapping[str, float]) -> dict[tuple[str, str], float]:

@@ -20,6 +20,7 @@ from .choice import ROUGHLY, Choices, choose
 from .estimation import Fit, NoFit, estimate, estimates
 from .kinetics import Kinetics, Layout
 from .population import Population, independent
+from .residuals import Residual
 from ..stats.quantiles import fit_marginal
 
 MIN_SAMPLED, REPLICATES, MAX_BLUNDERS = 5, 20, 0.04
@@ -123,13 +124,19 @@ def _plain_layout(records: Records, shape: DosingShape, rows: Mask, choices: Cho
 
 def _blunders(fit: Fit, rows: Mask) -> Mask:
     """The few samples that lie far from their subject's own curve, as a mislabelled tube does."""
-    samples = fit.at.problem.samples
+    samples, found = fit.at.problem.samples, np.zeros_like(rows)
     seen, own = samples.rough[samples.taken], fit.at.curve.value[samples.taken]
+    scores = abs(fit.model.residual.scores(seen, own))[samples.exact[samples.taken]]
+    if scores.max() < 8 * np.median(scores):
+        return found
+    if np.nanmin(samples.high) > 0:  # on the log scale, a wild value drags its curve least
+        error = Residual({"exponential": 0.3}, fit.model.residual.floor)
+        logged = estimate(fit.at.problem, replace(fit.model, residual=error), tolerance=ROUGHLY)
+        own = logged.at.curve.value[samples.taken]
     low = np.quantile(seen[seen > 0], 0.25) / 5  # near 0, large ratios are ordinary noise
     apart = abs(np.log(seen.clip(low) / own.clip(low)))
-    far, found = apart > max(np.log(4), 7 * np.median(apart)), np.zeros_like(rows)
-    if far.mean() <= MAX_BLUNDERS and (abs(fit.model.residual.scores(seen, own)[far]) > 5).any():
-        found[rows] = far
+    far = apart > max(np.log(4), 7 * np.median(apart))
+    found[rows] = far if far.mean() <= MAX_BLUNDERS else False
     return found
 
 
@@ -147,7 +154,8 @@ def fit_study(
     _require_samples(records, rows, Layout([True] * len(shape.routes)))
     plain, signed = _plain_layout(records, shape, rows, choices), bool((value[rows] < 0).any())
     layout, fit, fitted = choose(records, shape, endpoint, choices, plain)
-    blunders = np.zeros_like(rows) if choices.compartments else _blunders(fit, fitted)
+    declared = choices.compartments or choices.error
+    blunders = np.zeros_like(rows) if declared else _blunders(fit, fitted)
     if blunders.any():
         rest = replace(records, is_sample=records.is_sample & ~blunders)
         layout, fit, fitted = choose(rest, shape, endpoint, choices, plain)
