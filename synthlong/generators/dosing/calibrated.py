@@ -90,7 +90,7 @@ class Calibrated(Prior):
     @property
     def budget(self) -> str:
         """What a fit spends, and what it can give. It needs no data."""
-        fold = np.exp(min(self.noise_share * self.rounds, 1) * REACH)
+        fold = np.exp(min(self.noise_share * np.sqrt(self.rounds), 1) * REACH)
         return (
             f"Each fit spends epsilon = {self.epsilon:g} per subject. With {self.subjects} "
             "subjects, "
@@ -164,15 +164,15 @@ class Calibrated(Prior):
         self._warn_if_noisy()
         records, shifts = self._records(data), np.zeros(len(self.correct))
         scale = self.noise_share * self.subjects * self.rounds
+        doubt = np.full(len(shifts), (REACH / 2) ** 2)  # the variance of what is still wrong
         for turn in range(self.rounds):
             model = self._assumed(dict(zip(self.correct, shifts, strict=True)))
             sums = exact_sums(self._contributions(records, model, passes=1 if turn else 4))
             weight, pull = release(sums, self.epsilon / self.rounds).T
-            # The posterior mean, if the declared value is likely to be within a factor of 2.
-            weight = weight.clip(0)
-            shifts = (shifts + REACH * pull * weight / (weight**2 + 8 * scale**2 + 1e-6)).clip(
-                -REACH, REACH
-            )
+            weight = weight.clip(1e-3)
+            gain = doubt / (doubt + 2 * (REACH * scale / weight) ** 2)
+            step = gain * REACH * pull / weight
+            shifts, doubt = (shifts + step).clip(-REACH, REACH), (1 - gain) * doubt + step**2 / 4
         self.learned_ = self._assumed(dict(zip(self.correct, shifts, strict=True)))
         for name, shift, heard in zip(self.correct, shifts, weight, strict=True):
             if abs(shift) > 0.98 * REACH:

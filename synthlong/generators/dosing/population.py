@@ -54,8 +54,11 @@ def _draw_fit(figure: Figure, summaries: dict[str, Summary]) -> None:
             ideal = bins[:, 0] * (y == "observed")
             axes.plot(bins[:, 0], ideal, color="grey", linewidth=0.8)
             axes.set(xlabel=x + " prediction" * (y == "observed"), ylabel=y)
-            if len(bins) and 0 < 30 * bins[0, 0] < bins[-1, 0]:
-                axes.set(xscale="log", yscale="log" if y == "observed" else "linear")
+            if y == "observed" and len(bins) and 0 < 100 * bins[0, 0] < bins[-1, 0]:
+                axes.set(xscale="log", yscale="log")
+                for axis in (axes.xaxis, axes.yaxis):
+                    axis.set_major_formatter("{x:g}")
+                    axis.set_minor_formatter("")
 
 # %% ../../../nbs/generators/dosing/00_population.ipynb #70e11e50
 class PopulationModel(Generator):
