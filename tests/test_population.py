@@ -128,6 +128,12 @@ def test_zeros_stand_for_values_below_a_limit():
     assert not drawn.between(0, 0.5, inclusive="neither").any()
 
 
+def test_values_rounded_to_zero_keep_their_share():
+    table = simulate_trial(40, doses=[100], days=1).round({"DV": 0})
+    drawn = fitted(table).sample(400, seed=0).table.DV
+    assert (drawn == 0).mean() == pytest.approx((table.DV == 0).mean(), abs=0.04)
+
+
 def test_a_trough_listed_after_its_bolus_stays_a_trough():
     table = simulated(period({}, [0, *HOURS]), {"cl": 5, "v": 30})
     table.loc[(table.TIME == 0) & (table.AMT == 0), "DV"] = 0

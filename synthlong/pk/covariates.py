@@ -114,7 +114,7 @@ def declared_terms(text: str, records: Records, shape: DosingShape) -> dict[str,
         return {text: Term(place, "flag", min(far, edge), max(far, edge))}
     if not (terms := _column_terms(place, records, shape)):
         raise InputError(
-            f"Column '{text}' is the same for all subjects: leave it out of covariates=."
+            f"Column '{text}' does not tell enough subjects apart: leave it out of covariates=."
         )
     return dict(list(terms.items())[len(terms) > 1 :])  # the first label is the reference
 

@@ -107,8 +107,9 @@ def _require_samples(records: Records, rows: Mask, layout: Layout) -> None:
         raise NoFit(f"fewer than {MIN_SAMPLED} subjects have a concentration after a dose")
 
 
-def _plain_layout(records: Records, shape: DosingShape, rows: Mask, choices: Choices) -> Layout:
+def _plain_layout(records: Records, shape: DosingShape, endpoint: int, choices: Choices) -> Layout:
     """How the table is to be read, whatever the model."""
+    rows, unit = records.endpoint == endpoint, shape.endpoints[endpoint].unit
     value, subject = records.value[rows], records.subject[rows]
     tied = (records.since_dose[rows] == 0)[:-1] & (np.diff(subject) == 0)
     troughs = tied.any() and (value[:-1] < value[1:])[tied].mean() > 0.7
@@ -116,9 +117,8 @@ def _plain_layout(records: Records, shape: DosingShape, rows: Mask, choices: Cho
     # A 0 among positive values is how many tables say "below the limit".
     if choices.error in (None, "exponential") and value.min() == 0:
         if (records.value[layout.dosed(records, rows)] == 0).any():
-            layout.zero_below = safe_range(
-                value[value > 0], subject[value > 0], shape.min_subjects
-            )[0]
+            least = safe_range(value[value > 0], subject[value > 0], shape.min_subjects)[0]
+            layout.zero_below = max(least - unit / 2, least / 2)  # what rounds up to it is seen
     return layout
 
 
@@ -149,10 +149,10 @@ def fit_study(
     """Choose and fit the model of a concentration. Raises `NoFit` if there is none to fit."""
     choices, endpoint = choices or Choices(), shape.concentration if endpoint is None else endpoint
     if endpoint is None:
-        raise NoFit("no endpoint behaves like a drug concentration")
+        raise NoFit("no endpoint behaves like a drug concentration (name one with concentration=)")
     rows, value = records.endpoint == endpoint, records.value
     _require_samples(records, rows, Layout([True] * len(shape.routes)))
-    plain, signed = _plain_layout(records, shape, rows, choices), bool((value[rows] < 0).any())
+    plain, signed = _plain_layout(records, shape, endpoint, choices), bool((value[rows] < 0).any())
     layout, fit, fitted = choose(records, shape, endpoint, choices, plain)
     declared = choices.compartments or choices.error
     blunders = np.zeros_like(rows) if declared else _blunders(fit, fitted)
