@@ -57,7 +57,7 @@ def crossover(folder: Path) -> None:
     draws = pd.DataFrame([exposure(model.sample(seed=seed).table) for seed in range(10)])
     real = pd.DataFrame([exposure(study.table)], ["real"])
     print(pd.concat([real, draws.agg(["mean", "min", "max"])]).round(3))
-    print(pd.DataFrame([membership(study, seed) for seed in range(10)]).mean().round(3))
+    print(pd.DataFrame([membership(study, seed) for seed in range(20)]).mean().round(3))
 
 
 def calibration(repeats: int = 40, n: int = 200) -> None:
