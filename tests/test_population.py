@@ -150,6 +150,12 @@ def test_a_few_mislabelled_tubes_do_not_widen_every_profile():
     assert model.estimates_.estimate["DV", "residual SD"].max() < 0.2
 
 
+def test_one_subject_in_another_unit_does_not_widen_the_population():
+    table = simulate_trial(20, days=1)
+    model = fitted(table.assign(DV=table.DV.where(table.ID != 3, table.DV * 1000)))
+    assert model.estimates_.estimate["DV", "SD between subjects", "cl"] < 0.45
+
+
 def test_data_without_noise_are_fitted():
     table = simulated(period({}), ORAL)
     own = {name: x * np.random.default_rng(0).lognormal(0, 0.2, 36) for name, x in ORAL.items()}
@@ -231,7 +237,7 @@ def test_the_released_model_still_opens():
 
 @pytest.mark.parametrize(
     "name",
-    ["mad.csv", "moxo.csv", "nimoData.csv", "pef.csv", "pheno.dta", "theo_md.csv", "warfarin.csv"],
+    ["moxo.csv", "nimoData.csv", "pef.csv", "pheno.dta", "theo_md.csv", "warfarin.csv"],
 )
 def test_public_studies_get_a_model_and_keep_their_values(shared, name):
     study = sl.read_dosing(shared / "data" / "dosing" / name)

@@ -25,7 +25,7 @@ from .foce import Problem
 from .kinetics import Layout
 from .population import Effect, Population, independent
 from .residuals import ERRORS, Residual, Samples
-from .starts import starting_values
+from .starts import evenly, starting_values
 
 Declared = Mapping[str, Sequence[str] | Mapping[str, float | None]]
 SCOUTS, MAX_OCCASIONS, ROUGHLY, CLEARLY = 200, 10, 0.05, 10
@@ -66,12 +66,14 @@ class Choices:
         if self.lag and self.route == "iv":
             raise InputError('Only absorbed doses have a lag: drop lag=True or route="iv".')
 
-    def options(self, name: str) -> list[bool]:
-        """Whether to try without and with an extra. A declared curve gets none unasked."""
-        value = getattr(self, name)
-        if value is None:
-            return [False] if self.compartments else [False, True]
-        return [bool(value)]
+    def tries(self, extra: str) -> bool:
+        """Whether to try an extra, such as "lag". A declared curve gets none unasked."""
+        value = getattr(self, extra)
+        return (
+            not self.compartments
+            if value is None
+            else bool(value) and not isinstance(value, Mapping)
+        )
 
 # %% ../../nbs/pk/09_choice.ipynb #ed9415ea
 def improved(fit: Fit, problem: Problem, start: Population, forced: bool = False) -> Fit:
@@ -91,12 +93,10 @@ def with_covariates(fit: Fit, terms: dict[str, Term], records: Records) -> Fit:
     values = {name: term(records, fit.at.problem.occasions) for name, term in terms.items()}
     problem = replace(fit.at.problem, covariates={**fit.at.problem.covariates, **values})
     while effects := promising_effects(fit, values):
-        before, fit = (
-            fit,
-            improved(fit, problem, replace(fit.model, effects=fit.model.effects + effects)),
-        )
-        if fit is before:
+        richer = improved(fit, problem, replace(fit.model, effects=fit.model.effects + effects))
+        if richer is fit:
             break
+        fit = richer
     return fit
 
 
@@ -195,7 +195,7 @@ class _Search:
         rows = self.fitted_rows(layouts[-1])  # the same for all, or likelihoods would not compare
         extras = ["q", "v2"] * (choices.compartments == 2)
         layout, fit = self._best(layouts, rows, extras)
-        if any(layout.depots) and True in choices.options("lag"):
+        if any(layout.depots) and choices.tries("lag"):
             fit = self._with_lag(layout, fit, rows, extras)
         if not choices.compartments:
             with suppress(NoFit):
@@ -222,16 +222,14 @@ class _Search:
         """Steps 4 to 6, and the final fit."""
         records, choices, rows = self.records, self.choices, self.fitted_rows(layout)
         terms, effects = self._declared(model)
-        search = not isinstance(choices.covariates, Mapping) and True in choices.options(
-            "covariates"
-        )
+        search = choices.tries("covariates")
         terms = candidate_terms(records, self.shape, dose=True) if search else terms
         occasions = min(int(records.occasion[rows].max()) + 1, MAX_OCCASIONS)
         if choices.occasions and occasions == 1:
             raise InputError(
                 "occasions=True needs a second occasion: name its column with occasion=."
             )
-        varying = occasions > 1 and True in choices.options("occasions")
+        varying = occasions > 1 and choices.tries("occasions")
         layout = replace(layout, terms=terms, occasions=occasions if varying or terms else 1)
         problem = layout.problem(records, rows)
         fit = estimate(problem, replace(model, effects=effects), tolerance=ROUGHLY)
@@ -244,7 +242,7 @@ class _Search:
             fit = with_covariates(fit, terms, records)
             if "dose" in terms:
                 fit = with_covariates(fit, {"dose": terms["dose"]}, records)
-        if True in choices.options("correlated"):
+        if choices.tries("correlated"):
             fit = improved(fit, problem, fit.model.correlating(["cl", "v"]))
             if choices.correlated or 2 < len(model.random) <= len(problem) / 5:
                 fit = improved(
@@ -262,11 +260,7 @@ def choose(
     sampled = np.unique(
         records.subject[search.rows & (records.value > 0) & (records.censored == 0)]
     )
-    few = (
-        records.take(sampled[np.linspace(0, len(sampled) - 1, SCOUTS).astype(int)])
-        if len(sampled) > SCOUTS
-        else records
-    )
+    few = records.take(evenly(sampled, SCOUTS)) if len(sampled) > SCOUTS else records
     layout, fit = _Search(few, shape, few.endpoint == endpoint, choices, plain).structure()
     layout, fit = search.variability(layout, fit.model)
     return layout, fit, search.fitted_rows(layout)

@@ -26,7 +26,7 @@ KINDS = [
     "SD between occasions",
     "residual SD",
 ]
-MAX_STEPS, MAX_SD, MAX_MOVE = 250, 1.5, 4.0
+MAX_STEPS, MAX_SD, MAX_MOVE = 250, 2.0, 4.0
 
 
 class NoFit(Exception):
@@ -61,10 +61,8 @@ class _Objective:
 
         self.stiffness = 10 + problem.samples.exact.sum() / 2
         spreads = self.loadings.any(axis=1)
-        self.middle, self.room = (
-            np.where(spreads, 0, model.vector),
-            np.where(spreads, MAX_SD, MAX_MOVE),
-        )
+        self.middle = np.where(spreads, 0, model.vector)
+        self.room = np.where(spreads, MAX_SD, MAX_MOVE)
 
         for place, name in enumerate(model.residual.sd, -len(model.residual.sd)):
             self.middle[place] = self.middle[place] if name == "additive" else np.log(0.5)
@@ -183,13 +181,11 @@ def estimate(
             curvature /= 2  # far from the optimum, the first guess is too steep
         if tried.finite and gain > -10 * len(problem) and step.any():
             curvature = _updated(curvature, step, turn)
+        length = abs(step).max()
         if tried.finite and gain > 0:
-            here, reach = tried, min(max(reach, 3 * abs(step).max()), 1)
-        else:
-            gain, reach = (
-                0.0,
-                min(reach, 10 * abs(step).max()) / 2 if gain > -1 else abs(step).max() / 3,
-            )
+            here, reach = tried, min(max(reach, 3 * length), 1)
+        else:  # after a near miss, the new curvature is trusted to find a better step
+            gain, reach = 0.0, min(reach, 10 * length) / 2 if gain > -1 else length / 3
     return Fit(here.at, False)
 
 # %% ../../nbs/pk/05_estimation.ipynb #c51d34a3

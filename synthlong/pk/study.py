@@ -140,6 +140,17 @@ def _blunders(fit: Fit, rows: Mask) -> Mask:
     return found
 
 
+def _strangers(fit: Fit, min_subjects: int) -> Mask:
+    """The subjects whose clearance or volume is far from all others', if they are no group."""
+    places = [list(fit.model.means).index(name) for name in ("cl", "v")]
+    own, sampled = fit.at.deviations[:, 0, places], fit.at.problem.samples.taken.any(axis=1)
+    apart = abs(own - np.median(own[sampled], axis=0))
+    far = (apart > np.maximum(np.log(4), 7 * np.median(apart[sampled], axis=0))).any(
+        axis=1
+    ) & sampled
+    return far & (far.sum() < min_subjects) & (sampled.sum() - far.sum() >= MIN_SAMPLED)
+
+
 def fit_study(
     records: Records,
     shape: DosingShape,
@@ -154,8 +165,10 @@ def fit_study(
     _require_samples(records, rows, Layout([True] * len(shape.routes)))
     plain, signed = _plain_layout(records, shape, endpoint, choices), bool((value[rows] < 0).any())
     layout, fit, fitted = choose(records, shape, endpoint, choices, plain)
-    declared = choices.compartments or choices.error
-    blunders = np.zeros_like(rows) if declared else _blunders(fit, fitted)
+    blunders = np.zeros_like(rows)
+    if not choices.compartments and not choices.error:
+        strange = fitted & _strangers(fit, shape.min_subjects)[records.subject]
+        blunders = _blunders(fit, fitted) | strange
     if blunders.any():
         rest = replace(records, is_sample=records.is_sample & ~blunders)
         layout, fit, fitted = choose(rest, shape, endpoint, choices, plain)
