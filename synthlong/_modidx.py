@@ -2438,6 +2438,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                               'synthlong/pk/design/covariates.py'),
                                                 'synthlong.pk.design.covariates._correlation_root': ( 'pk/design/covariates.html#_correlation_root',
                                                                                                       'synthlong/pk/design/covariates.py'),
+                                                'synthlong.pk.design.covariates._differ_by': ( 'pk/design/covariates.html#_differ_by',
+                                                                                               'synthlong/pk/design/covariates.py'),
                                                 'synthlong.pk.design.covariates._dummies': ( 'pk/design/covariates.html#_dummies',
                                                                                              'synthlong/pk/design/covariates.py'),
                                                 'synthlong.pk.design.covariates._fit_drift': ( 'pk/design/covariates.html#_fit_drift',

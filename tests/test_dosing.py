@@ -380,3 +380,10 @@ def test_contexts_do_not_collide():
     a, b, c = np.indices((40, 40, 40)).reshape(3, -1) - 1
     for key in (combine(a, b, c), combine(a, combine(b, c)), combine(combine(a), combine(b), c)):
         assert len(np.unique(key)) == len(a)
+
+
+def test_covariates_follow_arms_that_were_not_randomised():
+    table = simulate_trial(60)
+    table["AGE"] = np.where(table.DOSE == 50, 8, 40) + table.ID % 7 + table.ID / 100
+    ages = drawn(table).table.groupby("DOSE").AGE.median()
+    assert ages[50] < 16 and ages[[100, 200]].min() > 38

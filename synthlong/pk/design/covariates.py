@@ -12,6 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 from scipy.special import ndtr
 
 from ...data.columns import Column
@@ -19,7 +20,7 @@ from ...data.dosing.recipes import CellTable
 from ...data.dosing.records import Records, latest, pick, run_starts
 from ...data.panel import Floats, Ints, Panel
 from ...data.protection import safe_range
-from .choices import PASS, Choice, combine, fit_choice
+from .choices import PASS, Choice, combine, fit_choice, subjects_behind
 from ...stats.quantiles import Marginal, fit_marginal, normal_score
 
 MAX_DUMMIES = 12
@@ -64,6 +65,7 @@ class Baselines:
     root: Floats  # of the covariance
 
     def draw(self, regimen: Ints, columns: Sequence[Column], rng: np.random.Generator) -> Floats:
+        regimen = regimen * bool(len(self.common[0]))  # if it has no effect, it was fitted as 0
         codes, values = [regimen], np.full((len(regimen), len(columns)), np.nan)
         for j, (choice, column) in enumerate(zip(self.labels, columns, strict=True)):
             codes.append(choice.draw(_contexts(codes), rng))
@@ -82,7 +84,7 @@ def shrunken_effects(x: Floats, y: Floats) -> Floats:
     effects, _, rank, _ = np.linalg.lstsq(x, y)
     left = ((y - x @ effects) ** 2).sum() / max(len(y) - rank, 1)
     explained = ((x @ effects - y.mean()) ** 2).sum() / max(rank - 1, 1)
-    kept = max(0.0, 1 - left / explained) if explained > 0 and len(y) > 2 * rank else 0.0
+    kept = max(0.0, 1 - (2 * left / explained) ** 2) if explained > 0 and len(y) > 2 * rank else 0.0
     return kept * effects + (1 - kept) * y.mean() * (np.arange(len(effects)) == 0)
 
 
@@ -106,10 +108,28 @@ def _correlation_root(values: Floats, min_subjects: int) -> Floats:
     return np.asarray(root / np.linalg.norm(root, axis=0))
 
 
+def _differ_by(regimen: Ints, values: Floats, columns: Sequence[Column], min_subjects: int) -> bool:
+    """Whether any covariate differs between regimens by more than randomisation would give."""
+    table = pd.DataFrame(values)[subjects_behind(regimen, np.arange(len(values))) >= min_subjects]
+    groups, tests = regimen[table.index], []
+    for (_, own), column in zip(table.items(), columns, strict=True):
+        if own.nunique() > 1 and len(np.unique(groups[own.notna()])) > 1:
+            if column.discrete:
+                tests.append(stats.chi2_contingency(pd.crosstab(groups, own.to_numpy())).pvalue)
+            else:
+                tests.append(
+                    stats.kruskal(
+                        *(part for _, part in own.dropna().groupby(groups[own.notna()]))
+                    ).pvalue
+                )
+    return bool(tests and min(tests) * len(tests) < 0.02)
+
+
 def fit_baselines(
     values: Floats, regimen: Ints, columns: Sequence[Column], min_subjects: int
 ) -> Baselines:
     """`values` and `regimen` have a row per subject."""
+    regimen = regimen * _differ_by(regimen, values, columns, min_subjects)
     subject, codes, labels = np.arange(len(values)), [regimen], []
     for own, column in zip(values.T, columns, strict=True):
         outcome = label_codes(own, column)
