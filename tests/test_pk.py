@@ -149,8 +149,7 @@ def test_the_gradient_is_that_of_the_objective(error, limit):
     vector = truth.vector + 0.05
     here = objective(vector, None)
     differences = [
-        (objective(vector + step, here.at).value - objective(vector - step, here.at).value)
-        / 0.004
+        (objective(vector + step, here.at).value - objective(vector - step, here.at).value) / 0.004
         for step in 0.002 * np.eye(len(vector))
     ]
     np.testing.assert_allclose(here.gradient, differences, rtol=0.005, atol=0.02)

@@ -229,7 +229,7 @@ def test_a_saved_model_draws_and_shows_the_same(model, tmp_path):
 
 def test_the_released_model_still_opens():
     """It was fitted to `simulate_trial(30, marker=True)`, and is never written again."""
-    model = sl.load(Path(__file__).with_name("models") / "dosing" / "population-format-1.synthlong")
+    model = sl.load(Path(__file__).with_name("models") / "pk" / "population-format-1.synthlong")
     real, synthetic = sl.Dosing(simulate_trial(30, marker=True)), model.sample(300, seed=0)
     for endpoint in (0, 1):
         np.testing.assert_allclose(quartiles(synthetic, endpoint), quartiles(real, endpoint), 0.15)

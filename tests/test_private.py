@@ -206,7 +206,7 @@ def checksum(path):
 @pytest.mark.parametrize("method", ["prior", "calibrated"])
 def test_released_models_still_open(method):
     """Both have a clearance of about 4, and all of `EXTRAS`. They are never written again."""
-    model = sl.load(Path(__file__).with_name("models") / "dosing" / f"{method}-format-1.synthlong")
+    model = sl.load(Path(__file__).with_name("models") / "pk" / f"{method}-format-1.synthlong")
     drawn, expected = model.sample(300, seed=1).table, study(300, **EXTRAS)
     ratio = drawn.groupby("CMT").DV.median() / expected.groupby("CMT").DV.median()
     np.testing.assert_allclose(ratio[1:], 1, rtol=0.15)
