@@ -26,6 +26,7 @@ GENERATORS = {
     "avatar-paper": lambda: sl.Avatar("paper"),
     "pca-paper": lambda: sl.Pca("paper"),
 }
+RELEASED = sorted(Path(__file__).with_name("models").glob("dosing/*.synthlong"))
 FILES = """case1_pkpd.csv.gz mad.csv mavoglurant.csv moxo.csv nimoData.csv pef.csv pheno.dta
 pheno_sd.csv theo_md.csv theo_sd.csv warfarin.csv""".split()
 
@@ -205,3 +206,11 @@ def test_public_files_come_back_valid(shared, tmp_path, file):
         ours, theirs = (getattr(study.records, rows).sum() for study in (real, fake))
         assert theirs == pytest.approx(ours, rel=0.1)
     assert not check_validity(real, real.like(fake.table))[1]
+
+
+@pytest.mark.parametrize("path", RELEASED, ids=lambda path: path.stem)
+def test_released_models_still_open(path):
+    """These files were fitted to `simulate_trial(60)`. They are never written again."""
+    fake = sl.load(path).sample(300, seed=0).table
+    assert fake.ID.nunique() == 300
+    assert fake.DV.median() == pytest.approx(simulate_trial(60).DV.median(), rel=0.15)
