@@ -182,7 +182,10 @@ class _Search:
         lag = {name: x for name, x in fit.model.means.items() if name == "lag"}
         two = self._fit(layout, rows, ["q", "v2", *lag], **lag)
         v, q, v2 = (np.exp(two.model.means[name]) for name in ("v", "q", "v2"))
-        if two.bic > fit.bic - CLEARLY or v2 < 0.05 * v or v2 / q > 5 * np.ptp(self.records.time):
+        seen = v2 > 0.05 * v and v2 / q < 5 * np.ptp(self.records.time)
+        # One that only some subjects have stands in for something else, such as slow metabolisers.
+        common = max(abs(two.model.root[name, name]) for name in ("q", "v2")) < 1.5
+        if two.bic > fit.bic - CLEARLY or not seen or not common:
             return fit
         if not lag or self.choices.lag:
             return two
