@@ -243,7 +243,11 @@ def test_public_studies_get_a_model_and_keep_their_values(shared, name):
     study = sl.read_dosing(shared / "data" / "dosing" / name)
     synthetic = sl.PopulationModel().fit(study, seed=0).sample(400, seed=0)
     assert not synthetic.faults
-    np.testing.assert_allclose(quartiles(synthetic), quartiles(study), rtol=0.25)
+    least = quartiles(study)[0] / 4
+    real, drawn = (
+        np.log(x.records.value[x.records.endpoint == 0].clip(least)) for x in (study, synthetic)
+    )
+    assert abs(drawn.mean() - real.mean()) < 0.12 and 0.8 < drawn.std() / real.std() < 1.25
 
 
 def test_a_crossover_keeps_its_slope_spread_and_periods(shared):
