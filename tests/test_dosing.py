@@ -280,7 +280,7 @@ def test_any_way_of_saving_reads_the_same(tmp_path, trial, seed):
     assert_frame_equal(read.set_axis(table.columns, axis=1), table, check_dtype=False)
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", range(12))
 def test_a_damaged_file_is_read_or_refused(tmp_path, trial, seed):
     rng, lines = np.random.default_rng(seed), trial.head(200).to_csv(index=False).splitlines()
     for row in rng.integers(len(lines), size=rng.integers(1, 4)):

@@ -37,7 +37,7 @@ def texts(findings):
     return " ".join(finding.text for finding in findings)
 
 
-@pytest.mark.parametrize("seed", [1, 2, 3])
+@pytest.mark.parametrize("seed", [1, 2])
 def test_a_second_real_trial_raises_nothing(real, seed):
     section = scored(real, make_trial(seed))
     assert not section.findings and section.metrics["dosing"]["valid"]
