@@ -186,6 +186,12 @@ def _write(synthetic: Any, files: dict[str, Path]) -> None:
         sl.write_table(synthetic.subjects, files["subjects"])
 
 
+def _draw(model: Any, n: int | None, seed: int | None, given: Any, files: dict[str, Path]) -> None:
+    if given is None and "subjects" not in files:
+        return model.sample_to(files["table"], n, seed)
+    _write(model.sample(n, seed, given), files)
+
+
 @contextmanager
 def _outputs(inputs: list[Path | None], **outputs: Path | None) -> Iterator[dict[str, Path]]:
     """Temporary paths that take the outputs' places together, once all are written."""
@@ -268,12 +274,13 @@ def synthesize(
             release = sl.synthesize(
                 real, method, n, seed, given=people, by=_names(by), analyses=formulas or ()
             )
-            model, synthetic = release.model, release.synthetic
+            model = release.model
+            _write(release.synthetic, files)
         else:
-            from synthlong.generators.methods import fit_and_sample
+            from synthlong.generators.methods import fitted
 
-            model, synthetic = fit_and_sample(real, method, n, seed, people)
-        _write(synthetic, files)
+            model = fitted(real, method, seed)
+            _draw(model, n, seed, people, files)
         if save:
             model.save(files["model"])
         if report or json:
@@ -302,7 +309,7 @@ def sample(
         _beside(output) if fitted.separate_subjects and not given else None
     )
     with _outputs([model, given], table=output, subjects=beside) as files:
-        _write(fitted.sample(n, seed, sl.read_table(given) if given else None), files)
+        _draw(fitted, n, seed, sl.read_table(given) if given else None, files)
 
 
 @app.command()

@@ -136,7 +136,9 @@ def test_an_interrupted_write_keeps_the_old_file(tmp_path):
 
 @pytest.mark.parametrize("suffix", ["csv", "xlsx"])
 def test_sodium_is_no_missing_value(suffix, tmp_path):
-    table = pd.DataFrame({"test": ["K", "Na", "NA", "Mg"], "value": ["4.1", "138", "Na", "2"], "id": 1})
+    table = pd.DataFrame(
+        {"test": ["K", "Na", "NA", "Mg"], "value": ["4.1", "138", "Na", "2"], "id": 1}
+    )
     sl.write_table(table, tmp_path / f"labs.{suffix}")
     assert sl.read_table(tmp_path / f"labs.{suffix}").isna().to_numpy().nonzero()[1].tolist() == [
         0,

@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['MAX_COLUMNS', 'MAX_LEVELS', 'require_filled', 'number_ids', 'Schema', 'safe_attrs', 'infer_schema']
 
-# %% ../../nbs/data/07_schema.ipynb #643558bb
+# %% ../../nbs/data/07_schema.ipynb #286336db
+from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -103,14 +104,25 @@ class Schema:
                 panel.values[:, j] = episode_starts(panel.values[:, j], panel)
         return panel, order
 
-    def decode(self, panel: Panel) -> pd.DataFrame:
+    def decode(
+        self,
+        panel: Panel,
+        used: Counter[Hashable] | None = None,  # how many ids earlier batches took; it is updated
+    ) -> pd.DataFrame:
         """The table that `panel` stands for, with new ids."""
-        cells = {self.id: self.mints[0].make(panel.subject)}
+        taken = Counter[Hashable]() if used is None else used
+
+        def new_ids(name: Hashable, mint: IdMint, numbers: Floats | Ints) -> pd.Series:
+            numbers = numbers + taken[name]
+            taken[name] = int(np.nanmax(numbers, initial=taken[name] - 1)) + 1
+            return mint.make(numbers)
+
+        cells = {self.id: new_ids(self.id, self.mints[0], panel.subject)}
         if self.group is not None:
-            cells[self.group] = self.mints[1].make(panel.group[panel.subject])
+            cells[self.group] = new_ids(self.group, self.mints[1], panel.group[panel.subject])
         for column, values in zip(self.columns, panel.values.T, strict=True):
             if column.mint:
-                cells[column.name] = column.mint.make(_episodes(values, panel))
+                cells[column.name] = new_ids(column.name, column.mint, _episodes(values, panel))
             elif column.codes:
                 codes = cells[column.name]
                 amounts = column.form.write(np.where(codes.isna(), values, column.low))

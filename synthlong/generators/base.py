@@ -8,6 +8,7 @@ __all__ = ['BATCH_SUBJECTS', 'MAX_SUBJECTS', 'Draw', 'SHAPE_PARTS', 'Shape', 'Ge
 # %% ../../nbs/generators/02_base.ipynb #ba416125
 import inspect
 import warnings
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
@@ -15,11 +16,11 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from ..data.cohort import Cohort, plain_frame, require_cohort
+from ..data.cohort import Cohort, plain_frame, require_cohort, with_attrs
 from ..data.columns import Column
 from ..data.dataset import Codec, Data, Dataset, Encodable
 from ..data.errors import InputError, ProtectionWarning, find_column
-from ..data.files import FilePath
+from ..data.files import TEXT, WRITABLE, FilePath, file_format, write_batches, write_table
 from ..data.forms import Form
 from ..data.identifiers import IdMint
 from ..data.panel import Ints, Panel, stack
@@ -28,7 +29,7 @@ from ..data.schema import Schema
 from ..data.wide import WideLayout
 from .given import Given, read_given
 from .saving import write_model
-from ..stats.workers import random_stream, run_all
+from ..stats.workers import random_stream, run_all, run_each
 
 BATCH_SUBJECTS = 5000
 MAX_SUBJECTS = 10_000_000
@@ -223,6 +224,30 @@ class Generator:
         cohort = Cohort.from_panel(schema, panel, shape.rules, shape.layout, long)
         cohort.codec = shape.codec
         return cohort
+
+    def sample_to(
+        self,
+        path: FilePath,  # its suffix picks the format
+        n: int | None = None,
+        seed: int | None = None,
+    ) -> None:
+        """Write the table that `sample` would give. A long cohort goes to CSV batch by batch."""
+        shape = self._fitted()
+        if (
+            not isinstance(shape, Shape)
+            or shape.decoded
+            or shape.layout
+            or file_format(path, WRITABLE) not in TEXT
+        ):
+            return write_table(self.sample(n, seed).table, path)
+        tasks = [
+            (self._draw, batch, own, None) for batch, own in self._batches(n, random_stream(seed))
+        ]
+        panels, used = run_each(self._batch, tasks, self.n_jobs, "Drawing subjects"), Counter[Any]()
+        write_batches(
+            (with_attrs(shape.schema.decode(panel, used), shape.schema.attrs) for panel in panels),
+            path,
+        )
 
     def save(self, path: FilePath) -> None:
         """Write the model to a file that `load` opens."""

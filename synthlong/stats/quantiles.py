@@ -41,10 +41,18 @@ class Marginal:
         """P(X <= x)."""
         return np.interp(x + self._noise, self.values, self.shares)
 
-    def score(self, x: Floats, within: Floats | float = 0.5) -> Floats:
-        """The normal score of `x`; `within` places it among the values that tie with it."""
-        below = self.below(x)
-        return normal_score(below + within * (self.up_to(x) - below))
+    def middle(self, x: Floats) -> Floats:
+        """Halfway between `below` and `up_to`."""
+        return np.interp(x, *self._middles)
+
+    def score(self, x: Floats) -> Floats:
+        """The normal score of `x`."""
+        return normal_score(self.middle(x))
+
+    @cached_property
+    def _middles(self) -> tuple[Floats, Floats]:
+        knots = np.unique(self.values[:, None] + self._noise * np.array([-2, -0.5, 0.5, 2]))
+        return knots, (self.below(knots) + self.up_to(knots)) / 2
 
     @property
     def _noise(self) -> float:
@@ -103,13 +111,19 @@ class Strata:
         at = np.searchsorted(self.keys, key)
         return np.where(np.r_[self.keys, np.nan][at] == key, at, len(self.keys))
 
+    def _on_line(self, x: Floats, stratum: Ints) -> Floats:
+        origin, width = self._joined[2:]
+        return ((x - origin) / width).clip(-0.5, 1.5) + 3 * stratum
+
     def between(self, low: Floats, high: Floats, stratum: Ints) -> Floats:
         """P(X < low) and P(X <= high)."""
-        line, _, origin, width = self._joined
-        low, high = (((x - origin) / width).clip(-0.5, 1.5) + 3 * stratum for x in (low, high))
+        line, low, high = self._joined[0], self._on_line(low, stratum), self._on_line(high, stratum)
         return np.array([line.below(low), line.up_to(high)]) - 2 * stratum
 
-    def score(self, x: Floats, stratum: Ints, within: Floats | float = 0.5) -> Floats:
+    def score(self, x: Floats, stratum: Ints, within: Floats | None = None) -> Floats:
+        """The normal score of `x`; `within` places it among the values that tie with it."""
+        if within is None:
+            return normal_score(self._joined[0].middle(self._on_line(x, stratum)) - 2 * stratum)
         below, up_to = self.between(x, x, stratum)
         return normal_score(below + within * (up_to - below))
 

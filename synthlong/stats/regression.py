@@ -142,6 +142,7 @@ def fit_trees(
         settings,
         train,
         num_boost_round=80,
+        keep_training_booster=True,
         valid_sets=[train.create_valid(x[held], y[held], init_score=start[held])],
         callbacks=[lightgbm.early_stopping(4, verbose=False, min_delta=1e-4)],
     )
@@ -160,10 +161,15 @@ class Regression:
     floor: float = -np.inf  # log odds beyond these two are certainties
     ceiling: float = np.inf
 
-    def __call__(self, x: Floats) -> Floats:
-        result = x[:, self.features] @ self.weights + self.intercept
-        if self.trees and len(x):
-            result = result + self.trees(np.column_stack([x[:, self.tree_features], result]))
+    @cached_property
+    def _dense(self) -> Floats:
+        """A weight for every feature: multiplying by zeros is faster than picking columns."""
+        return np.bincount(self.features, self.weights).astype(np.float32)
+
+    def __call__(self, x: Floats, rows: Ints | slice = slice(None)) -> Floats:
+        result = (x[:, : len(self._dense)] @ self._dense)[rows].astype(float) + self.intercept
+        if self.trees and len(result):
+            result += self.trees(np.column_stack([x[:, self.tree_features][rows], result]))
         return np.where(
             result < self.floor, -CERTAIN, np.where(result > self.ceiling, CERTAIN, result)
         )

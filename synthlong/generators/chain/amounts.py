@@ -37,9 +37,12 @@ class Amount:
     spread: Regression
     edges: Floats  # between the classes of similar means
     noise: Floats  # for each class, the quantiles at `_SHARES`
+    power: float = 1.0  # of the spread
 
     def expect(self, x: Floats, key: Floats) -> Expected:
-        return Expected(self.mean(x), _spread(self.spread, x), self.strata.stratum(key))
+        return Expected(
+            self.mean(x), _spread(self.power * self.spread(x)), self.strata.stratum(key)
+        )
 
     def _through_noise(self, mean: Floats, points: Floats, inverse: bool) -> Floats:
         kind, result = np.searchsorted(self.edges, mean), np.empty_like(points)
@@ -75,8 +78,18 @@ class Amount:
         )
 
 
-def _spread(regression: Regression, x: Floats) -> Floats:
-    return np.exp(regression(x).clip(-2.5, 1.5))
+def _spread(logged: Floats) -> Floats:
+    return np.exp(logged.clip(-2.5, 1.5))
+
+
+def _power(logged: Floats, size: Floats) -> float:
+    """A fit to logs that are kept from 0 is too flat. This is the likeliest factor to undo that."""
+    powers = np.linspace(1, 1.4, 9)
+    spreads = _spread(powers[:, None] * logged[:: 1 + len(size) // 5000])
+    loss = np.log((size[:: 1 + len(size) // 5000] / spreads).mean(axis=1) + 1e-12) + np.log(
+        spreads
+    ).mean(axis=1)
+    return float(powers[loss.argmin()])
 
 # %% ../../../nbs/generators/chain/01_amounts.ipynb #4e0d36b4
 def blind_amount(marginal: Marginal) -> Amount:
@@ -109,7 +122,9 @@ def fit_amount(
     spread = fit_regression(
         x, np.log(size / (size.mean() or 1) + 0.15), subject, min_subjects, boosted, favourites
     )
-    noise = (score - fitted) / _spread(spread, x)
+    logged = spread(x)
+    power = _power(logged, size) if len(x) >= 3000 and favourites is not None else 1.0
+    noise = (score - fitted) / _spread(power * logged)
     classes = int(np.clip(len(x) // 300, 1, 8))
     edges = np.unique(np.quantile(fitted, np.arange(1, classes) / classes))
     edges = edges[[min((fitted > edge).sum(), (fitted <= edge).sum()) >= 100 for edge in edges]]
@@ -118,4 +133,4 @@ def fit_amount(
         np.quantile(noise[kind == i] if (kind == i).any() else noise, _SHARES, method="weibull")
         for i in range(len(edges) + 1)
     ]
-    return Amount(reference, strata, mean, spread, edges, np.array(tables))
+    return Amount(reference, strata, mean, spread, edges, np.array(tables), power)

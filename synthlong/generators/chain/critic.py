@@ -80,6 +80,6 @@ def train_critic(
         return None
     # The further the drawn values are from the real ones, the more of them are needed.
     critic.candidates = int(
-        np.clip(8 * np.exp(2 * critic.trees(features[real][:500]).mean()), 4, 32)
+        np.clip(5 * np.exp(2 * critic.trees(features[real][:500]).mean()), 4, 32)
     )
     return critic

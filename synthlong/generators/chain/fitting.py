@@ -193,7 +193,8 @@ def _choose_references(lesson: Lesson, rows: Mask, rate: float) -> tuple[list[st
     if len(trial.starts) == 1 or not lesson.enough(rows, 4):
         return ["last" if "last" in trial.starts else "zero"], second
     scores = {name: np.log(trial.chance(name)).mean() for name in trial.starts}
-    scores["zero"] += 0.08  # levels cannot drift away as summed steps can
+    # Levels cannot drift away as summed steps can, which matters more the more steps there are.
+    scores["zero"] += 0.08 * max(1, np.log(rows.sum() / len(np.unique(trial.subject))) - 1)
     best, onward = (max(names, key=scores.__getitem__) for names in (scores, list(scores)[1:]))
     mixed, follows = trial.mixture(onward)
     if mixed < scores[best] + 0.01 + 25 / trial.fitted.sum():

@@ -15,7 +15,9 @@ import numpy as np
 from numpy.polynomial.legendre import legvander
 
 from ...data.panel import Floats, Ints, Panel
+from ...data.rules.core import Rule
 from ...data.schema import Schema
+from .deadlines import Deadline, fit_deadlines
 from ...stats.quantiles import Marginal, fit_marginal
 
 MAX_FLAGS, CLOCK_DEGREE = 16, 4
@@ -34,6 +36,7 @@ class Encoder:
     blanks: bool
     affinity: Floats | None = None  # predicts each flag from the row so far
     bends: Floats = field(default_factory=lambda: np.empty(0))  # scores where an effect may turn
+    restless: float = 0.0  # the share of steps in which the value changes
 
     @property
     def width(self) -> int:
@@ -89,7 +92,13 @@ def fit_encoder(schema: Schema, panel: Panel, j: int) -> Encoder:
         and panel.n_subjects >= MIN_BENT
     )
     return Encoder(
-        level, step, flags, degree, bool(np.isnan(values).any()), bends=np.array(BENDS * bent)
+        level,
+        step,
+        flags,
+        degree,
+        bool(np.isnan(values).any()),
+        bends=np.array(BENDS * bent),
+        restless=round(float((np.abs(steps) > 0).sum() / max(np.isfinite(steps).sum(), 1)), 2),
     )
 
 # %% ../../../nbs/generators/chain/00_history.ipynb #00a840c9
@@ -101,6 +110,8 @@ class Layout:
     n_static: int
     encoders: list[Encoder]  # in that order
     grouped: bool
+    unrest: bool = False  # whether the sizes of changes are features too
+    deadlines: list[Deadline] = field(default_factory=list)
 
     @cached_property
     def past(self) -> Ints:
@@ -108,12 +119,17 @@ class Layout:
         widths = [
             2 * e.width + HABITS if i >= self.n_static else 0 for i, e in enumerate(self.encoders)
         ]
-        return np.cumsum([self.kin + 2, *widths])
+        return np.cumsum([self.kin + 2 + 2 * self.unrest, *widths])
 
     @cached_property
     def now(self) -> Ints:
         """The same for the row so far."""
-        return np.cumsum([self.past[-1], *(encoder.width + 1 for encoder in self.encoders)])
+        widths = [
+            e.width + 1 + 2 * (self.unrest and i > self.n_static)
+            for i, e in enumerate(self.encoders)
+        ]
+        widths[self.n_static] += sum(deadline.width for deadline in self.deadlines)
+        return np.cumsum([self.past[-1], *widths])
 
     @property
     def static(self) -> Ints:
@@ -131,6 +147,11 @@ class Layout:
             found += [start, start + width, *range(start + 2 * width, start + 2 * width + HABITS)]
         if turn > self.n_static:
             found += [self.now[self.n_static], self.now[self.n_static + 1] - 1]
+            found += range(
+                self.now[self.n_static] + self.encoders[self.n_static].width,
+                self.now[self.n_static + 1] - 1,
+            )
+            found += [self.kin + 2, *[self.now[turn] - 2] * (turn > self.n_static + 1)]
         for i in (self.order.index(j) for j in leading if j in self.order):
             if i < turn:
                 found += range(self.now[i], self.now[i] + self.encoders[i].width)
@@ -139,19 +160,32 @@ class Layout:
         return np.unique(found) if leading else np.array(found)
 
     def curves(self, turn: int) -> Ints:
-        """The clocks' polynomials: now, at the last visit, and on average so far."""
+        """The clocks' polynomials (now, last time and on average so far), and the static values."""
         found = [
             start + 1 + np.arange(encoder.degree)
             for i, encoder in enumerate(self.encoders[:turn])
             for start in (self.now[i], self.past[i], self.past[i] + encoder.width)
         ]
+        for i, encoder in enumerate(self.encoders[: min(turn, self.n_static)]):
+            found.append(
+                self.now[i] + np.arange(1 + len(encoder.flags) * (len(encoder.flags) <= 4))
+            )
         return np.concatenate([np.empty(0, int), *found])
 
 
-def fit_layout(schema: Schema, panel: Panel, order: list[int]) -> Layout:
+def fit_layout(
+    schema: Schema, panel: Panel, order: list[int], rules: Sequence[Rule] = ()
+) -> Layout:
     """The layout for columns that are drawn in `order`."""
     encoders = [fit_encoder(schema, panel, j) for j in order]
-    return Layout(order, order.index(schema.time), encoders, schema.group is not None)
+    return Layout(
+        order,
+        order.index(schema.time),
+        encoders,
+        schema.group is not None,
+        True,
+        fit_deadlines(schema, panel, rules),
+    )
 
 # %% ../../../nbs/generators/chain/00_history.ipynb #2dadb2d3
 def fit_affinity(encoder: Encoder, row_so_far: Floats, values: Floats) -> Floats:
@@ -173,12 +207,25 @@ class History:
         self.stays = np.zeros_like(self.seen)
         self.visits = np.zeros(n, np.float32)
 
-    def write(self, features: Floats, turn: int, values: Floats, last: Floats) -> None:
+    def write(self, features: Floats, turn: int, rows: Floats, last: Floats) -> None:
         """Enter the column just drawn into the features of the row."""
         layout, encoder = self.layout, self.layout.encoders[turn]
         start, end = layout.now[turn], layout.now[turn + 1]
-        features[:, start : end - 1] = encoder(values)
-        features[:, end - 1] = encoder.change(values, last)
+        values, middle = rows[:, layout.order[turn]], start + encoder.width
+        features[:, start:middle] = encoder(values)
+        features[:, end - 1] = change = encoder.change(values, last)
+        if turn == layout.n_static and layout.deadlines:
+            features[:, middle : end - 1] = np.hstack(
+                [deadline(rows) for deadline in layout.deadlines]
+            )
+        elif turn > layout.n_static and layout.unrest:
+            size = np.where(values == last, 0, np.abs(change).clip(max=2.5) / 2 + 0.5)
+            features[:, middle] = size = (
+                np.where(np.isnan(values - last), encoder.restless, size) - encoder.restless
+            )
+            features[:, middle + 1] = size / 2 + (
+                features[:, start - 2] if turn > layout.n_static + 1 else 0
+            )
         if encoder.blanks and turn >= layout.n_static:  # the best guess for a blank is the past
             features[:, start] += np.isnan(values) * features[:, layout.past[turn]]
 
@@ -187,6 +234,11 @@ class History:
         layout = self.layout
         visits = self.visits[who] = self.visits[who] + 1
         features[:, layout.kin], features[:, layout.kin + 1] = np.log(visits), 1 / visits
+        if layout.unrest and len(layout.order) > layout.n_static + 1:
+            features[:, layout.kin + 3] = features[:, -2]
+            features[:, layout.kin + 2] += (features[:, -2] - features[:, layout.kin + 2]) / (
+                visits + 1
+            )
         time = rows[:, layout.order[layout.n_static]]
         for turn in range(layout.n_static, len(layout.order)):
             j, width, start = layout.order[turn], layout.encoders[turn].width, layout.past[turn]
@@ -255,7 +307,7 @@ def replay(layout: Layout, panel: Panel) -> tuple[Floats, Floats, Floats]:
             last[rows], last_time[rows] = history.last[who], history.last_time[who]
             for turn in range(layout.n_static if visit else 0, len(layout.order)):
                 j = layout.order[turn]
-                history.write(block, turn, values[:, j], last[rows, j])
+                history.write(block, turn, values, last[rows, j])
             features[rows] = block
             real = ~np.isnan(values[:, layout.order[layout.n_static]])
             history.advance(who[real], values[real], block[real])

@@ -49,15 +49,15 @@ class Link:
     critic: Critic | None = None
     landings: Landings | None = None  # of the last amount, if that is a step
 
-    def draw(self, situation: Situation, wanted: Mask, rng: np.random.Generator) -> Floats:
-        """A value for each of the rows `wanted`."""
-        x, waiting = situation.inputs(), wanted.copy()
+    def draw(self, situation: Situation, rng: np.random.Generator) -> Floats:
+        """A value for each row."""
+        x, waiting = situation.inputs, np.ones(len(situation.last), bool)
         values, usable, later = situation.options(self.points, self.rate, bool(self.amounts))
         drawn = np.full(len(x), np.nan)
         for i, gate in enumerate(self.gates):
             taken = waiting & usable[i]
             asked = np.flatnonzero(taken & later[i])
-            taken[asked] = rng.random(len(asked)) < expit(gate(x[asked]))
+            taken[asked] = rng.random(len(asked)) < expit(gate(x, asked))
             drawn[taken], waiting = values[i, taken], waiting & ~taken
         if not self.amounts:  # if the rules allow nothing, the row is drawn again
             return np.where(waiting, situation.column.low, drawn)

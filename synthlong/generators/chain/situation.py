@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['Point', 'AMOUNT_REFERENCES', 'Situation']
 
-# %% ../../../nbs/generators/chain/02_situation.ipynb #f8e5de45
+# %% ../../../nbs/generators/chain/02_situation.ipynb #f1d5492d
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -40,9 +41,13 @@ class Situation:
 
     def references(self, rate: float) -> dict[str, Floats]:
         """What a value can be measured from; NaN where a reference does not exist."""
+        return self._references | {"clock": self.last + rate * self.elapsed}
+
+    @cached_property
+    def _references(self) -> dict[str, Floats]:
         n, levels = len(self.last), self.column.levels
         found = {"blank": np.full(n, np.nan), "zero": np.zeros(n), "last": self.last}
-        found["clock"] = self.last + rate * self.elapsed
+        found["clock"] = self.last
         for name, bound in (("low", self.allowed.low), ("high", self.allowed.high)):
             found[name] = np.where(np.isfinite(bound), bound, np.nan)
         with np.errstate(invalid="ignore"):  # the last value, moved as far as its bound has
@@ -54,6 +59,7 @@ class Situation:
             found["next"], found["next but one"] = padded[ahead], padded[ahead + 1]
         return found
 
+    @cached_property
     def inputs(self) -> Floats:
         """The features, how much room the rules leave and left, and how well the label suits."""
         room = []

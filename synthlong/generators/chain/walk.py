@@ -104,7 +104,7 @@ def fit_chain(
     most_visits = safe_range(panel.visits.astype(float), np.arange(panel.n_subjects), k)[1]
     most_rows = min(MAX_FITTED_ROWS, MAX_FEATURE_CELLS // (10 * len(schema.columns)))
     panel = panel.sample(max(int(most_rows / panel.visits.mean()), 100 * k), rng)
-    layout = fit_layout(schema, panel, draw_order(schema, rules, panel))
+    layout = fit_layout(schema, panel, draw_order(schema, rules, panel), rules)
     panel = _with_endings(panel)
     ends = panel.starts + panel.visits - 1
     static = layout.static
@@ -125,7 +125,7 @@ def fit_chain(
             last[rows],
             last_time[rows, j],
         )
-        x = situation.inputs()
+        x = situation.inputs
         favourites = np.r_[
             layout.favourites(turn, schema.leading), situation.features.shape[1] : x.shape[1]
         ]
@@ -146,14 +146,17 @@ def fit_chain(
     def fit_both(turn: int, rng: np.random.Generator) -> tuple[Link, Link | None]:
         j, visited = layout.order[turn], ~np.isnan(panel.values[:, schema.time])
         rows = panel.position == 0 if turn < layout.n_static else visited | (j == schema.time)
-        later, encoder = rows & ~np.isnan(last[:, j]), layout.encoders[turn]
-        if turn > layout.n_static and len(encoder.flags):
-            row_so_far = features[rows, layout.now[0] : layout.now[turn]]
-            encoder.affinity = fit_affinity(encoder, row_so_far, panel.values[rows, j])
+        later = rows & ~np.isnan(last[:, j])
         if panel.count(later) < k:
             return fit(turn, np.flatnonzero(rows), rng), None
         return fit(turn, np.flatnonzero(rows & ~later), rng), fit(turn, np.flatnonzero(later), rng)
 
+    for turn, encoder in enumerate(layout.encoders):
+        if turn > layout.n_static and len(encoder.flags):
+            row_so_far = features[:, layout.now[0] : layout.now[turn]]
+            encoder.affinity = fit_affinity(
+                encoder, row_so_far, panel.values[:, layout.order[turn]]
+            )
     tasks = list(enumerate(rng.spawn(len(layout.order))))
     return Chain(layout, run_all(fit_both, tasks, n_jobs, "Fitting columns"), round(most_visits))
 
@@ -176,24 +179,31 @@ class Walk:
         self.fixed = np.zeros(len(schema.columns), bool)  # static columns set in `rows` beforehand
 
     def _cell(self, turn: int, who: Ints, rows: Floats, features: Floats) -> Floats:
-        j, history = self.chain.layout.order[turn], self.history
-        situation = _situation(
-            turn,
-            self.chain.layout,
-            self.schema,
-            self.rules,
-            [memory[who] for memory in self.remembered],
-            rows,
-            features,
-            history.last[who],
-            history.last_time[who, j],
-        )
-        first, later = self.chain.links[turn]
-        again = ~np.isnan(situation.last) & (later is not None)
-        values = np.full(len(who), np.nan)
+        layout, history, (first, later) = self.chain.layout, self.history, self.chain.links[turn]
+        j, values = layout.order[turn], np.full(len(who), np.nan)
+        again = ~np.isnan(history.last[who, j]) & (later is not None)
+        concerned = [
+            i for i, rule in enumerate(self.rules) if j in rule.places or j == self.schema.time
+        ]
         for link, wanted in ((first, ~again), (later, again)):
             if link and wanted.any():
-                values[wanted] = link.draw(situation, wanted, self.rng)[wanted]
+                part = slice(None) if wanted.all() else wanted
+                rules, remembered = (
+                    [self.rules[i] for i in concerned],
+                    [self.remembered[i][who[part]] for i in concerned],
+                )
+                situation = _situation(
+                    turn,
+                    layout,
+                    self.schema,
+                    rules,
+                    remembered,
+                    rows[part],
+                    features[part, : layout.now[turn]],
+                    history.last[who[part]],
+                    history.last_time[who[part], j],
+                )
+                values[part] = link.draw(situation, self.rng)
         return values
 
     def _attempt(self, who: Ints, turns: range) -> tuple[Ints, Floats, Floats]:
@@ -203,7 +213,7 @@ class Walk:
             j = layout.order[turn]
             if not self.fixed[j]:
                 rows[:, j] = self._cell(turn, who, rows, features)
-            self.history.write(features, turn, rows[:, j], self.history.last[who, j])
+            self.history.write(features, turn, rows, self.history.last[who, j])
             if j == self.schema.time:
                 going = ~np.isnan(rows[:, j])
                 who, rows, features = who[going], rows[going], features[going]

@@ -47,10 +47,10 @@ def choose_recipe(preset: str, n: int, d: int, epochs: int | None) -> Recipe:
     return Recipe(
         [64, wide, wide],
         [128, 128],
-        epochs or int(np.clip(n, 200, 6000)),
+        epochs or int(np.clip(2 * n, 200, 12_000)),
         2,
         min(n, 256),
-        1e-3,
+        6e-4,
         1,
         0.1,
         True,
