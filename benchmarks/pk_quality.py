@@ -1,8 +1,8 @@
-"""Reference fits, a crossover study's exposure, and the bias of `Calibrated`.
+"""Reference fits, and the bias of `Calibrated`.
 
 python benchmarks/pk_quality.py FOLDER
 
-FOLDER holds theo_sd.csv, warfarin.csv, pheno_sd.csv and mavoglurant.csv (nlmixr2data).
+FOLDER holds theo_sd.csv, warfarin.csv and pheno_sd.csv (nlmixr2data).
 """
 
 import sys
@@ -13,7 +13,6 @@ import numpy as np
 import pandas as pd
 
 import synthlong as sl
-from synthlong.pk.nca import dose_slope, summarize
 
 ORAL = {"compartments": 1, "error": "additive"}
 INFANTS = {
@@ -29,35 +28,6 @@ def reference_fits(folder: Path) -> None:
         model = sl.PopulationModel(**settings).fit(sl.read_dosing(folder / f"{name}.csv"))
         typical = ", ".join(f"{name} {value:.4g}" for name, value in model.typical_.items())
         print(f"{name}: {typical}; objective {model.objective_:.2f}")
-
-
-def exposure(table: pd.DataFrame) -> dict[str, float]:
-    """Of mavoglurant, from its own columns, with a profile for each subject and period."""
-    profile = table.groupby(["ID", "OCC"]).ngroup()
-    area = summarize(profile, table.TIME, table.DV.where(table.MDV == 0)).auc.dropna()
-    return {
-        "slope": dose_slope(table.AMT.groupby(profile).sum()[area.index], area),
-        "SD of log AUC": np.log(area).std(),
-        "periods": profile.nunique() / table.ID.nunique(),
-    }
-
-
-def membership(study: sl.Dosing, seed: int) -> pd.Series:
-    """The AUC of each of the audit's attacks on a model of half the subjects."""
-    halves = np.split(np.random.default_rng(seed).permutation(len(study)), 2)
-    seen, unseen = (study.subset(np.sort(half)) for half in halves)
-    synthetic = sl.PopulationModel().fit(seen, seed).sample(seed=seed)
-    attacks = sl.audit(seen, synthetic, unseen, seed).attacks
-    return attacks[attacks.measure == "AUC"].set_index("name").value
-
-
-def crossover(folder: Path) -> None:
-    study = sl.read_dosing(folder / "mavoglurant.csv")
-    model = sl.PopulationModel().fit(study, seed=0)
-    draws = pd.DataFrame([exposure(model.sample(seed=seed).table) for seed in range(10)])
-    real = pd.DataFrame([exposure(study.table)], ["real"])
-    print(pd.concat([real, draws.agg(["mean", "min", "max"])]).round(3))
-    print(pd.DataFrame([membership(study, seed) for seed in range(20)]).mean().round(3))
 
 
 def calibration(repeats: int = 40, n: int = 200) -> None:
@@ -81,6 +51,5 @@ def calibration(repeats: int = 40, n: int = 200) -> None:
 if __name__ == "__main__":
     warnings.simplefilter("ignore", sl.ProtectionWarning)
     reference_fits(Path(sys.argv[1]))
-    crossover(Path(sys.argv[1]))
     warnings.simplefilter("ignore", sl.StatisticalWarning)
     calibration()
