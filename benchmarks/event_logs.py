@@ -58,7 +58,8 @@ def transform(episodes: int, kinds: int) -> None:
     start = time.process_time()
     by_pandas(log)
     print(
-        f"{ours:.1f} CPU s, peak {peak / 2**20:.2f} GB; {(time.process_time() - start) / ours:.1f} times the baseline's speed"
+        f"{ours:.1f} CPU s, peak {peak / 2**20:.2f} GB; {(time.process_time() - start) / ours:.1f} "
+        "times the baseline's speed"
     )
 
 

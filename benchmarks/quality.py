@@ -36,7 +36,8 @@ HELD, PEER = "held-out half", "TabularARGN"
 RUN_PEER = """
 import dataclasses, sys, more_cohorts, tabular_argn
 split = int(sys.argv.pop())
-tabular_argn.main({n: dataclasses.replace(c, split_seed=split) for n, c in more_cohorts.COHORTS.items()})
+cohorts = more_cohorts.COHORTS.items()
+tabular_argn.main({name: dataclasses.replace(c, split_seed=split) for name, c in cohorts})
 """
 
 

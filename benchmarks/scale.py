@@ -59,7 +59,8 @@ def large(n: int, visits: int = 45) -> None:
         done, peak = time.process_time(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
         codes = pd.read_csv(f"{folder}/synthetic.csv", usecols=["code"]).code
     print(
-        f"{n:,} subjects: fit {fitted - start:.0f} CPU s, draw and write {done - fitted:.0f}, peak {peak:.1f} GB; {len(codes):,} rows with {codes.nunique():,} codes"
+        f"{n:,} subjects: fit {fitted - start:.0f} CPU s, draw and write {done - fitted:.0f}, peak "
+        f"{peak:.1f} GB; {len(codes):,} rows with {codes.nunique():,} codes"
     )
 
 

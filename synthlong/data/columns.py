@@ -234,7 +234,7 @@ def _form_for(kind: str | None, cells: pd.Series, pattern: str | None) -> Form:
 
 
 def time_column(cells: pd.Series, subject: Ints, min_subjects: int, pattern: str | None) -> Column:
-    """Numbers, durations or dates from which no codes are split off: -1 is a time like any other."""
+    """Numbers, durations or dates. No codes are split off: -1 is a time like any other."""
     form = infer_form(cells, pattern)
     form = Form("text number", form.dtype) if form.style == "label" else form
     column = Column(cells.name, "date" if form.is_date else "number", form)

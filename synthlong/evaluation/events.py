@@ -36,11 +36,18 @@ def quartile_error(real: Floats, fake: Floats) -> float:
     )
 
 
-def _floor(distance: Callable[[Ints, Ints], Any], n: int, m: int, rng: np.random.Generator) -> Any:
-    """The usual `distance` between two resamples of `n` real subjects, of sizes `n` and `m`."""
-    return np.mean(
-        [distance(rng.integers(n, size=n), rng.integers(n, size=m)) for _ in range(RESAMPLES)],
-        axis=0,
+def _floor(
+    distance: Callable[[Any, Any], float], real: Any, m: int, rng: np.random.Generator
+) -> float:
+    """The usual `distance` between two resamples of the real rows: as many, and `m`."""
+    n = real.shape[0]
+    return float(
+        np.mean(
+            [
+                distance(real[rng.integers(n, size=n)], real[rng.integers(n, size=m)])
+                for _ in range(RESAMPLES)
+            ]
+        )
     )
 
 
@@ -59,8 +66,10 @@ class _Log:
         ]
         self.time = np.column_stack([cube.sum(axis=1) for cube in self.cubes])
         self.episodes = np.column_stack([np.bincount(s.subject, minlength=self.n) for s in own])
-        size, follows = len(bins.labels.labels) + 2, np.flatnonzero(np.diff(spans.subject) == 0)
-        pairs = spans.kind[follows] * size + spans.kind[follows + 1]
+        place = np.full(len(bins.labels.labels) + 1, len(kinds))
+        place[kinds] = range(len(kinds))
+        size, follows = len(kinds) + 1, np.flatnonzero(np.diff(spans.subject) == 0)
+        pairs = place[spans.kind[follows]] * size + place[spans.kind[follows + 1]]
         self.moves = sparse.csr_array(
             (np.ones(len(pairs)), (spans.subject[follows], pairs)), (self.n, size**2)
         )
@@ -71,7 +80,7 @@ class _Log:
         return own.end - own.start, own.subject
 
 # %% ../../nbs/evaluation/13_events.ipynb #e980b55a
-def _beside_floor(real: Floats, fake: Floats, title: str) -> dict[str, Floats]:
+def _beside_floor(real: np.ndarray, fake: np.ndarray, title: str) -> dict[str, Floats]:
     """Two tables' column means, and how far those of a second real sample would lie."""
     error = real.std(axis=0) * np.sqrt(1 / len(real) + 1 / len(fake))
     return {
@@ -94,13 +103,12 @@ def _durations(real: _Log, fake: _Log, kinds: Ints, per_minute: int, k: int) -> 
     return table / per_minute
 
 
-def _shares(moves: sparse.csr_array, subjects: Ints | None = None) -> Floats:
-    total = (
-        np.ones(moves.shape[0])
-        if subjects is None
-        else np.bincount(subjects, minlength=moves.shape[0])
-    ) @ moves
-    return total / max(total.sum(), 1)
+def _shares(moves: sparse.csr_array) -> Floats:
+    return moves.sum(axis=0) / max(moves.sum(), 1)
+
+
+def _variation(a: sparse.csr_array, b: sparse.csr_array) -> float:
+    return float(np.abs(_shares(a) - _shares(b)).sum() / 2)
 
 
 def _transitions(
@@ -108,12 +116,7 @@ def _transitions(
 ) -> tuple[pd.DataFrame, float, float]:
     """The moves that differ most, the total variation distance over all, and its floor."""
     ours, theirs, size = _shares(real.moves), _shares(fake.moves), int(np.sqrt(real.moves.shape[1]))
-    floor = _floor(
-        lambda a, b: np.abs(_shares(real.moves, a) - _shares(real.moves, b)).sum() / 2,
-        real.n,
-        fake.n,
-        rng,
-    )
+    floor = _floor(_variation, real.moves, fake.n, rng)
     shown = np.flatnonzero((real.moves > 0).sum(axis=0) >= k)
     shown = shown[np.argsort(-np.abs(ours - theirs)[shown], kind="stable")[:10]]
     index = pd.Index(
@@ -121,7 +124,7 @@ def _transitions(
     )
     return (
         pd.DataFrame({"real share": ours[shown], "synthetic share": theirs[shown]}, index),
-        np.abs(ours - theirs).sum() / 2,
+        _variation(real.moves, fake.moves),
         floor,
     )
 
@@ -139,7 +142,7 @@ def _quartiles(
         for name, a, b in zip(names, real.cubes, fake.cubes, strict=False):
             a, b = a[ours[real.chosen]][:3000], b[theirs[fake.chosen]][:3000]
             if len(a) >= 4 * k and len(b) and np.quantile(a, 0.75, axis=0).any():
-                floor = _floor(lambda i, j, a=a: quartile_error(a[i], a[j]), len(a), len(b), rng)
+                floor = _floor(quartile_error, a, len(b), rng)
                 rows.append((group, name, len(a), quartile_error(a, b), floor))
     table = pd.DataFrame(rows, columns=["subgroup", "kind", "subjects", "error", "floor"])
     return table.iloc[
@@ -219,9 +222,7 @@ def score_events(
         :MAX_KINDS
     ]
     kinds = kinds[[len(np.unique(spans.subject[spans.kind == kind])) >= k for kind in kinds]]
-    titles = ["all episodes" if real.kind is None else str(name) for name in bins.columns] + [
-        "(rare or blank)"
-    ] * 2
+    titles = ["all episodes" if real.kind is None else str(name) for name in bins.columns]
     names, ours, theirs = (
         [titles[kind] for kind in kinds],
         _Log(real, bins, kinds),
@@ -258,7 +259,7 @@ def score_events(
         "quartiles": quartiles,
     }
     if len(bins.columns) > 1:
-        moves, distance, floor = _transitions(ours, theirs, titles, k, rng)
+        moves, distance, floor = _transitions(ours, theirs, [*names, "(others)"], k, rng)
         tables[
             f"Moves from kind to kind: {distance:.1%} would have to change, against {floor:.1%} "
             "for a second real sample"

@@ -101,12 +101,12 @@ class Evidence:
             self.process,
             self.dependencies,
             self.detection,
-            *self.sections,
         )
         found = [
             *_replayed(pair),
             *self._changed_conclusions(),
             *(f for part in parts for f in part.findings),
+            *(finding for section in self.sections for finding in section.findings),
         ]
         self.findings = sorted(found, key=lambda finding: -finding.severity)
 

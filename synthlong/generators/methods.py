@@ -37,8 +37,8 @@ METHODS: Methods = {  # for cohorts and logs
     "pca": ("Pca", {}),
 }
 LOG_PARTS = (LogCodec, Roster, Origin, Clock, Episodes, Binning, Summaries)
-_NAMED = METHODS | {"population": ("PopulationModel", {})}
-_SAVED = _NAMED | {"prior": ("Prior", {}), "calibrated": ("Calibrated", {})}
+_NAMED: Methods = METHODS | {"population": ("PopulationModel", {})}
+_SAVED: Methods = _NAMED | {"prior": ("Prior", {}), "calibrated": ("Calibrated", {})}
 
 
 def _lookup(method: str, among: Methods) -> tuple[type[Generator], dict[str, Any]]:

@@ -162,10 +162,7 @@ class Events(Log):
         spans = self.spans(zero, labels)
         from_origin = len(np.unique(spans.subject[spans.start <= 0])) >= 0.99 * len(self)
         horizon = self._horizon(spans) if kinds is None and from_origin else np.nan
-        width, count = (
-            self._settings[name] if given is None else given
-            for name, given in (("width", width), ("count", count))
-        )
+        width, count = self.chosen(width=width, count=count)
         if width is None or count is None:
             ends = np.where(np.isinf(spans.end), spans.start, spans.end)
             reach = (

@@ -153,6 +153,10 @@ class Log(Encodable):
     def __len__(self) -> int:
         return len(self._people)
 
+    def chosen(self, **given: Any) -> list[Any]:
+        """Each argument, or else the log's own setting of that name."""
+        return [self._settings[name] if value is None else value for name, value in given.items()]
+
     def cells(self, role: str) -> pd.Series:
         return self._rows[self._columns[role]]
 
@@ -200,7 +204,7 @@ class Log(Encodable):
 
     def resolve(self, origin: Any) -> Origin:
         """The origin that the user means."""
-        origin = self._settings["origin"] if origin is None else origin
+        (origin,) = self.chosen(origin=origin)
         if isinstance(origin, Origin):
             return origin
         if origin is None and not self.clock.form.is_date:
@@ -324,7 +328,7 @@ def explain_blanks(cohort: Cohort) -> None:
     if HAS_ROWS not in cohort.schema.header:
         return
     flag, blank = cohort.schema.place(HAS_ROWS), np.isnan(cohort.panel.values)
-    only_there = blank.any(axis=0) & ~blank[~blank[:, flag]].any(axis=0)
+    only_there = np.asarray(blank.any(axis=0) & ~blank[~blank[:, flag]].any(axis=0))
     cohort.declare(
         Never([Condition(flag, "filled"), Condition(int(j), "blank")])
         for j in np.flatnonzero(only_there)

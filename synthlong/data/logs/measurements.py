@@ -72,11 +72,7 @@ class Measurements(Log):
             float(np.median(steps[steps > 0])) if (steps > 0).any() else 1
         )
 
-    def _summaries(self, width: Any, count: int | None, summary: str | None) -> Summaries:
-        width, count, summary = (
-            self._settings[name] if given is None else given
-            for name, given in (("width", width), ("count", count), ("summary", summary))
-        )
+    def _summaries(self, width: Any, count: int | None, summary: str) -> Summaries:
         if summary not in SUMMARIES:
             raise InputError(f"The summary must be one of {', '.join(SUMMARIES)}.")
         form, origin = label_form(self.cells("code")), self.resolve(None)
@@ -173,7 +169,7 @@ class Measurements(Log):
         summary: str | None = None,
     ) -> Cohort:
         """A cohort with a visit per interval and a column per code. `from_intervals` goes back."""
-        layout = self._summaries(width, count, summary)
+        layout = self._summaries(*self.chosen(width=width, count=count, summary=summary))
         table, form = with_attrs(self._visits(layout, self), self.attrs), self.clock.form
         own = {
             "kinds": {layout.time: "time"},

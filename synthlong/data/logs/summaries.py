@@ -132,15 +132,12 @@ class Summaries:
     ) -> tuple[Ints, pd.DataFrame]:
         first, times = np.unique(subject, return_index=True)[1], self.clock.read(long[self.time])
         at_origin, everywhere = self.origin.times(statics)[subject], np.arange(len(long))
-        parts: list[tuple[float, Ints, Floats, pd.DataFrame]] = [
+        parts: list[Any] = [
             (i, first, at_origin, long[[self.id]].set_axis(self.own[:1], axis=1)) for i in self.ids
         ]
-        for codes, visits, when in (
-            (self.opening, first, at_origin),
-            (self.repeated, everywhere, times),
-        ):
+        for codes, *where in ((self.opening, first, at_origin), (self.repeated, everywhere, times)):
             parts += [
-                (i, visits, when, long[list(self._names(name).values())].set_axis(self.own, axis=1))
+                (i, *where, long[list(self._names(name).values())].set_axis(self.own, axis=1))
                 for i, name in codes.items()
             ]
         frames, keys = [], []

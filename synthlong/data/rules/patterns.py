@@ -88,7 +88,7 @@ def inequalities(schema: Schema, panel: Panel, exceptions: int) -> Iterator[Band
     probe = panel.values[shuffle[:300]]
     for a, b in permutations(amounts, 2):
         alike = schema.columns[a].form.is_date == schema.columns[b].form.is_date
-        # A date without a time, such as that of death, lasts all day, and records may lag by another.
+        # A date without a time, such as that of death, lasts all day, and records may lag a day.
         day = 2.0 * (
             schema.columns[a].form.is_date and schema.columns[a].unit < 1 == schema.columns[b].unit
         )

@@ -102,7 +102,7 @@ class Link:
             rank = self.amounts[0].draw(expected[0], *ends, count, rng)
             return self.ranking[rank.round().astype(int)], expected
         low, high = (bound[rows] for bound in situation.bounds())
-        drawn = []
+        drawn: list[Floats] = []
         for amount, placed in zip(self.amounts, expected, strict=True):
             start = self._start(amount, situation, rows)
             drawn.append(start + amount.draw(placed, low - start, high - start, count, rng))

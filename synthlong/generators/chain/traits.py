@@ -84,7 +84,8 @@ def _features(column: Column, encoder: Encoder, values: Floats, is_time: bool) -
 def describe(schema: Schema, layout: Layout, panel: Panel) -> Traits:
     """The traits of a panel's subjects."""
     visits = panel.visits[:, None]
-    levels, habits, deviations = [np.log(visits), *_episodes(schema, layout, panel)], [visits], []
+    levels, deviations = [np.log(visits), *_episodes(schema, layout, panel)], []
+    habits: list[np.ndarray] = [visits]
     for turn, (j, encoder) in enumerate(zip(layout.order, layout.encoders, strict=True)):
         column, values = (
             schema.columns[j],

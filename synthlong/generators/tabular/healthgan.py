@@ -30,7 +30,7 @@ class Gan:
     quantiles: Floats | None = None  # of each output; None if a sigmoid maps it
 
     def outputs(self, n: int, rng: np.random.Generator) -> Floats:
-        x = rng.standard_normal((n, len(self.weights[0])), np.float32)
+        x: Floats = rng.standard_normal((n, len(self.weights[0])), np.float32)
         for i in range(0, len(self.weights), 2):
             x = (x.clip(0) if i else x) @ self.weights[i] + self.weights[i + 1]
         return x
@@ -92,7 +92,7 @@ class HealthGan(Tabular):
             centres = lows + widths / 2
             scale = centres.std(axis=0).clip(0.1)
             lows, widths = (lows - centres.mean(axis=0)) / scale, widths / scale
-        recipe = choose_recipe(self.preset, *lows.shape, self.epochs)
+        recipe = choose_recipe(self.preset, len(lows), len(varied), self.epochs)
         gan = Gan(transform, train(lows, widths, recipe, int(rng.integers(2**62)), self.device))
         if masses:
             gan.calibrate(flat, rng)
