@@ -144,3 +144,116 @@ def test_sodium_is_no_missing_value(suffix, tmp_path):
         0,
         1,
     ]
+
+
+@pytest.mark.parametrize("cell", ["1\u00a0234,25", "1 234,25", "1'234,25", "１２３４,２５"])
+def test_numbers_as_they_are_typeset(tmp_path, cell):
+    assert read(tmp_path, SEMICOLONS.replace("1234,25", cell)).weight[2] == 1234.25
+
+
+def test_numbers_that_a_workbook_stores_as_text(tmp_path):
+    text = {"a": ["1.234,5", 2.5, "70,25"], "zip": ["01067", "80331", "1"], "n": ["1", "2", "3"]}
+    sl.write_table(pd.DataFrame(text), tmp_path / "a.xlsx")
+    table = sl.read_table(tmp_path / "a.xlsx")
+    assert table.to_dict("list") == text | {"a": [1234.5, 2.5, 70.25], "n": [1, 2, 3]}
+
+
+def synthetic(table, **options):
+    real = sl.Cohort(table, "patient", "seen", **options)
+    return sl.VisitChain().fit(real, seed=0).sample(seed=0).table
+
+
+@pytest.mark.parametrize(("before", "behind"), [("", " kg"), ("$", ""), ("", "%")])
+def test_a_unit_beside_each_number_comes_back(clinic, before, behind):
+    table = clinic[["patient", "seen", "weight"]]
+    fake = synthetic(table.assign(weight=before + table.weight.astype(str) + behind))
+    assert fake.weight.tolist() == [f"{before}{x:g}{behind}" for x in synthetic(table).weight]
+
+
+def test_date_serials(clinic):
+    table, zero = clinic[["patient", "seen", "weight"]], pd.Timestamp("1899-12-30")
+    serials = table.assign(seen=(table.seen - zero).dt.days)
+    assert serials.seen[table.seen.idxmin()] > 43_831  # Excel's number for 1 January 2020
+    with pytest.warns(sl.StatisticalWarning, match="date serials"):
+        sl.Cohort(serials, "patient", "seen")
+    fake = synthetic(serials, dates={"seen": "excel"})
+    assert fake.seen.tolist() == (synthetic(table).seen - zero).dt.days.tolist()
+
+
+def test_formulas_stay_text_in_a_text_file(tmp_path):
+    cells = ["=1+1", "@SUM(A1)", "-2+3", "'=x", "-5", "++", "'s"]
+    table = pd.DataFrame({"=h": cells, "c": pd.Categorical(cells), "n": -1.5})
+    sl.write_table(table, tmp_path / "a.csv")
+    written = pd.read_csv(tmp_path / "a.csv")
+    assert written["'=h"].tolist() == ["'=1+1", "'@SUM(A1)", "'-2+3", "''=x", "-5", "++", "'s"]
+    assert written.c.equals(written["'=h"]) and (written.n == -1.5).all()
+    assert sl.read_table(tmp_path / "a.csv").to_dict("list") == table.to_dict("list")
+
+
+def test_spaces_come_back(tmp_path):
+    assert_frame_equal(
+        read(tmp_path, 'id  x  note\n 1  .  "a b"\n 2  2.5  c\n', "a.txt"),
+        pd.DataFrame({"id": [1, 2], "x": [None, 2.5], "note": ["a b", "c"]}),
+    )
+    sl.simulate_trial(12, days=1).to_csv(tmp_path / "pk.dat", sep=" ", na_rep=".", index=False)
+    fake = sl.Pca().fit(sl.read_dosing(tmp_path / "pk.dat"), seed=0).sample(seed=0).table
+    for name, separator in [("out.dat", " "), ("out.csv", ",")]:
+        sl.write_table(fake, tmp_path / name)
+        widths = {len(line.split(separator)) for line in (tmp_path / name).read_text().splitlines()}
+        assert widths == {fake.shape[1]} and len(sl.read_dosing(tmp_path / name)) == 12
+
+
+def test_tagged_missing_values_survive(clinic, tmp_path):
+    weight = clinic.weight.astype(object).mask(clinic.index % 5 < 3, "a")
+    weight[3] = "z"
+    table = clinic[["patient", "seen"]].assign(weight=weight)
+    table.attrs = {
+        "value_labels": {"weight": {"a": "refused", "z": "one person's"}},
+        "missing_ranges": {"weight": [{"lo": tag, "hi": tag, "tag": True} for tag in "az"]},
+    }
+    sl.write_table(table, tmp_path / "real.dta")
+    fake = synthetic(sl.read_table(tmp_path / "real.dta"))
+    for suffix in ("dta", "sav", "parquet", "xpt"):
+        sl.write_table(fake, tmp_path / f"fake.{suffix}")
+        back = sl.read_table(tmp_path / f"fake.{suffix}")
+        assert pd.to_numeric(back.weight, errors="coerce").mean() == pytest.approx(75, abs=4)
+        if suffix == "dta":
+            assert (back.weight == "a").mean() == pytest.approx(0.6, abs=0.07)
+            assert back.attrs["value_labels"] == {"weight": {"a": "refused"}}
+        else:
+            assert back.weight.dtype == float
+    assert pd.read_stata(tmp_path / "fake.dta", convert_categoricals=False).weight.dtype == float
+
+
+@pytest.mark.parametrize(
+    ("name", "catalog", "expected"),
+    [
+        ("missing_test.dta", None, "missing_dta_labeled"),
+        ("missing_test.sas7bdat", None, "missing_sas_formatted"),
+        ("missing_test.sas7bdat", "missing_formats.sas7bcat", "missing_sas_labeled"),
+        ("test_data_linux.sas7bdat", "test_formats_linux.sas7bcat", "sas_formatted"),
+        ("missing_test.sav", None, "missing_sav_labeled"),
+    ],
+)
+def test_labelled_files_read_as_expected(shared, name, catalog, expected):
+    folder = shared / "data/formats/pyreadstat"
+    table = sl.read_table(folder / name, catalog=catalog and folder / catalog)
+    labelled = table.astype(object).replace(table.attrs.get("value_labels", {}))
+    labelled.attrs = {}
+    wanted = sl.read_table(folder / f"{expected}.csv")
+    assert labelled.map(str).replace("2.0", "2").to_dict() == (
+        wanted.astype(object).map(str).replace("2.0", "2").to_dict()
+    )
+
+
+def test_every_shared_format_file_can_be_written_again(shared, tmp_path):
+    for path in (shared / "data/formats").rglob("*.*"):
+        if path.name == "datetime.sav":
+            with pytest.raises(sl.InputError, match="date outside"):
+                sl.read_table(path)
+        elif path.suffix in (".dta", ".sav", ".zsav", ".sas7bdat", ".xpt"):
+            table = sl.read_table(path)
+            for suffix in ("csv", "dta", "sav"):
+                sl.write_table(table, tmp_path / f"a.{suffix}")
+                if suffix != "csv":
+                    assert sl.read_table(tmp_path / f"a.{suffix}").shape == table.shape, path.name

@@ -17,6 +17,7 @@ from pandas.api import types
 
 from synthlong.data.dates import (
     DAY_MS,
+    EPOCHS,
     date_pattern,
     from_days,
     hours_pattern,
@@ -75,6 +76,8 @@ class Form:
     wall_clock: bool = True  # count local days; False for UTC, which has no clock changes
     categorical: bool = False
     ordered: bool = False
+    prefix: str = ""  # the currency sign before each number
+    suffix: str = ""  # the unit behind it
 
     @property
     def is_date(self) -> bool:
@@ -100,10 +103,15 @@ class Form:
             return to_days(pd.to_timedelta(cells, errors="coerce") + pd.Timestamp(0))
         if types.is_float_dtype(cells) and cells.dtype.itemsize < 8:
             cells = cells.astype(str)  # 0.1 in 32 bits means 0.1, not 0.100000001
+        if self.prefix or self.suffix:
+            cells = cells.astype("str").str.removeprefix(self.prefix).str.removesuffix(self.suffix)
+            cells = cells.str.replace(r",(\d{3})", r"\1", regex=True)
         numbers = pd.to_numeric(cells, errors="coerce").to_numpy(float, na_value=np.nan)
         return np.where(np.isfinite(numbers), numbers, np.nan)
 
     def _timestamps(self, cells: pd.Series) -> pd.Series:
+        if self.pattern in EPOCHS and types.is_numeric_dtype(cells):
+            return from_days(cells.to_numpy(float, na_value=np.nan) + EPOCHS[self.pattern])
         if self.style == "text date" and not types.is_datetime64_any_dtype(cells):
             code, distinct = pd.factorize(cells)
             text = pd.Series([*(label_key(x).strip() for x in distinct), None], dtype="str")
@@ -129,12 +137,16 @@ class Form:
         elif self.style == "duration":
             cells = pd.Series(np.round(numbers * DAY_MS).astype("timedelta64[ms]"))
         elif self.style == "text number":
-            cells = pd.Series(numbers).map(label_key, na_action="ignore")
+            cells = pd.Series(numbers).map(
+                lambda x: self.prefix + label_key(x) + self.suffix, na_action="ignore"
+            )
         else:
             cells = pd.Series(numbers)
         return cast(cells, self.dtype)
 
     def _dates(self, stamps: pd.Series) -> pd.Series:
+        if self.pattern in EPOCHS:
+            return pd.Series(to_days(stamps) - EPOCHS[self.pattern]).round(9)
         if self.style == "text date":
             text = stamps.dt.tz_localize("UTC").dt.strftime(self.pattern)
             numeric = types.is_numeric_dtype(types.pandas_dtype(self.dtype))
@@ -167,7 +179,17 @@ def _holds_numbers(known: pd.Series) -> bool:
     text = known.astype(str)
     numbers = pd.to_numeric(text, errors="coerce")
     padded = text.str.match(r"0\d|\+").any()
-    return not padded and numbers.notna().mean() >= 0.5 and numbers.nunique() > 10
+    stored = types.infer_dtype(known) != "string" and known.map(types.is_number).any()
+    return not padded and (stored or numbers.notna().mean() >= 0.5) and numbers.nunique() > 10
+
+
+def _typed_unit(known: pd.Series) -> tuple[str, str] | None:
+    """What surrounds the number in cells like "70.5 kg" or "$12", if nearly all agree."""
+    text = known.drop_duplicates().astype(str)
+    text = text.iloc[:: max(len(text) // 2000, 1)]
+    number = r"-?(?:0|[1-9]\d{0,6}|[1-9]\d{0,2}(?:,\d{3})+\.\d+)(?:\.\d+)?"
+    count = text.str.extract(rf"^([$€£¥] ?|){number}( [^\d\s]\S{{0,11}}|[%€]|)$").value_counts()
+    return count.index[0] if len(count) and count.iloc[0] > max(10, 0.9 * len(text)) else None
 
 
 def infer_form(
@@ -194,6 +216,8 @@ def infer_form(
         return Form("text date", dtype, pattern="%Y%m%d") if digits else Form("number", dtype)
     if _holds_numbers(known):
         return Form("text number" if content == "string" else "number", dtype)
+    if content == "string" and (unit := _typed_unit(known)) and any(unit):
+        return Form("text number", dtype, prefix=unit[0], suffix=unit[1])
     if content == "string" and (hours := hours_pattern(known)) and read_hours(known).max() >= 1:
         return Form("duration", dtype, pattern=hours)
     pattern = date_pattern(known) if content == "string" else None

@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['MAX_COLUMNS', 'MAX_LEVELS', 'require_filled', 'number_ids', 'Schema', 'safe_attrs', 'infer_schema']
 
-# %% ../../nbs/data/07_schema.ipynb #286336db
+# %% ../../nbs/data/07_schema.ipynb #566ea6c4
+import warnings
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -15,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from .columns import KINDS, Column, as_nested, infer_columns
-from .errors import InputError, find_column
+from .errors import InputError, StatisticalWarning, find_column
 from .forms import infer_form, label_key
 from .identifiers import IdMint, episode_starts
 from .panel import Floats, Ints, Panel
@@ -28,9 +29,11 @@ def require_filled(blank: Any, cells: pd.Series, problem: str) -> None:
     """Refuse a column in which the rows marked `blank` lack a usable value."""
     if blank.any():
         row = cells.index[np.argmax(blank)]
+        alone = blank.sum() == 1 and (np.asarray(blank)[[0, -1]]).any()
+        hint = " A row of units or totals is not part of the data." * bool(alone)
         raise InputError(
             f"Column '{cells.name}' {problem} in {blank.sum()} of {len(blank)} rows, first in "
-            f"data row {row + 1}: fill in or remove those rows."
+            f"data row {row + 1}: fill in or remove those rows.{hint}"
         )
 
 
@@ -155,6 +158,14 @@ def _time_column(cells: pd.Series, subject: Ints, min_subjects: int, pattern: st
             kind = "ordinal"
     if form.style != "label":
         require_filled(np.isnan(form.read(cells)), cells, f"is not a {kind}")
+    if form.style == "number" and np.all(np.abs(form.read(cells) - 43_831) < 11_000):  # 1990-2050
+        warnings.warn(
+            f"Column '{cells.name}' may hold a spreadsheet's date serials. It is taken for "
+            f"numbers, and comes back as such. If they are dates, say dates={{'{cells.name}': "
+            f"'excel'}} (--date-format {cells.name}=excel).",
+            StatisticalWarning,
+            stacklevel=4,
+        )
     column = infer_columns(
         cells, subject, min_subjects, kind if kind == "ordinal" else "time", pattern
     )[0]

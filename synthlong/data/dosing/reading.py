@@ -13,11 +13,11 @@ from typing import Any
 
 import pandas as pd
 
-from ..delimited import decode_text, read_delimited
+from ..delimited import decode_text, read_delimited, spaces_to_tabs
 from .roles import NAMES, plain_name
 from .table import Dosing
 from ..errors import InputError
-from ..files import READABLE, TEXT, FilePath, read_table
+from ..files import READABLE, TEXT, FilePath, read_table, without_tags
 
 _NUMERIC = ("time", "amt", "dv", "rate", "ii")
 _FORTRAN = r"(-?\d*\.?\d+\.?)(?:[dD]([-+]?\d{1,2})|([-+]\d{1,2}))"
@@ -33,8 +33,8 @@ def _is_text(path: Path) -> bool:
     return name.endswith(TEXT) or not name.endswith((*READABLE, ".xls"))
 
 
-def _data_lines(text: str, ignore: str) -> list[str]:
-    """The header and the rows, without comments, and with commas for runs of spaces."""
+def _data_lines(text: str, ignore: str) -> tuple[list[str], bool]:
+    """The header and the rows without comments, and whether runs of spaces became tabs."""
     lines = [line for line in re.split(r"\r\n?|\n", text) if line.strip()]
     lines = [line for line in lines if not line.startswith("TABLE NO.")]
     cells = [re.split(r"[,;\t|]|\s+", line.strip()) for line in lines[:200]]
@@ -55,8 +55,8 @@ def _data_lines(text: str, ignore: str) -> list[str]:
     if len(kept) > 1 and not re.search("[,;|]", kept[-1]):
         tabs = {line.count("\t") for line in kept[-50:]}
         if len(tabs) > 1 or tabs == {0}:
-            return [",".join(re.findall(r'"[^"]*"|\S+', line)) for line in kept]
-    return kept
+            return [spaces_to_tabs(line) for line in kept], True
+    return kept, False
 
 
 def _without_text_rows(table: pd.DataFrame) -> pd.DataFrame:
@@ -98,14 +98,17 @@ def read_dosing_table(
     """The table in a dosing file."""
     path = Path(path)
     if not path.is_file() or not _is_text(path):
-        return _without_text_rows(read_table(path, sheet=sheet, encoding=encoding, decimal=decimal))
+        table = read_table(path, sheet=sheet, encoding=encoding, decimal=decimal)
+        return _without_text_rows(without_tags(table))
     data = path.read_bytes()
     try:
         data = gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
     except (OSError, EOFError):
         raise InputError(f"'{path.name}' cannot be unpacked: check that it is whole.") from None
-    text = "\n".join(_data_lines(decode_text(data, encoding), ignore))
-    table = read_delimited(text.encode(), "utf_8", decimal)
+    lines, spaced = _data_lines(decode_text(data, encoding), ignore)
+    table = read_delimited((text := "\n".join(lines)).encode(), "utf_8", decimal)
+    if spaced:
+        table.attrs["csv"]["sep"] = " "
     if re.search(r"(?m)(^|[,;\t])\.([,;\t]|$)", text):
         table.attrs["csv"]["na_rep"] = "."
     return _without_text_rows(table)
