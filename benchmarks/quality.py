@@ -110,7 +110,7 @@ def score(name: str, method: str, split: int, argn: str | None) -> dict:
         unseen, drawn = (
             yardstick.wide(cohort, yardstick.numeric(cohort, t, train)) for t in (held, fake)
         )
-        unseen = unseen.loc[:, unseen.nunique() > 1]
+        unseen = unseen.loc[:, unseen.count() >= yardstick.MIN_SUBJECTS]
         row["detect_wide"] = yardstick.detection_auc(unseen, drawn.reindex(columns=unseen.columns))
     if name == "pbcseq":
         row |= survival(train, held if fake is None else fake)

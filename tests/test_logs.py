@@ -6,6 +6,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import synthlong as sl
+from synthlong.data.rules.order import draw_order
 from synthlong.generators.methods import fresh_generator
 
 
@@ -247,3 +248,29 @@ def test_mimic_transfers(shared):
     assert not (start < end.groupby(joined.subject_id).shift()).any()
     assert not (start > death + pd.Timedelta(days=2)).any()
     assert end.isna().equals(joined.eventtype == "discharge")
+
+
+def test_dated_diaries_are_whole_at_the_end_of_the_study():
+    table = sl.simulate_diaries(40).table
+    day = pd.Timestamp("2021-01-01") + pd.to_timedelta(3 * table.person, "D")
+    dated = table.assign(**{c: day + pd.to_timedelta(table[c], "min") for c in ["start", "end"]})
+    real = sl.Events(dated, "person", "start", "end", "activity")
+    fake = sl.VisitChain().fit(real, seed=0).sample(300, seed=0).table.groupby("person")
+    assert (fake.size() == 1).mean() < 0.02
+    assert (fake.end.last() - fake.start.first() >= pd.Timedelta(real.episodes.horizon, "ms")).all()
+
+
+def test_a_start_that_is_the_previous_stop_is_drawn_before_its_own_stop():
+    stop = np.random.default_rng(0).integers(1, 50, (60, 4)).cumsum(axis=1)
+    table = pd.DataFrame({"id": np.repeat(range(60), 4), "n": [1, 2, 3, 4] * 60})
+    table = table.assign(start=np.c_[np.zeros(60, int), stop[:, :3]].ravel(), stop=stop.ravel())
+    cohort = sl.Cohort(table, "id", "n", rules="start == previous(stop)", discover=False)
+    assert draw_order(cohort.schema, cohort.rule_set, cohort.panel) == [0, 1, 2]
+
+
+def test_a_day_count_that_skips_zero_is_no_ratio():
+    rng = np.random.default_rng(0)
+    days = rng.integers(-3, 200, 600)
+    table = pd.DataFrame({"id": np.repeat(range(200), 3), "n": [1, 2, 3] * 200, "days": days})
+    rules = sl.Cohort(table.assign(day=days + (days >= 0)), "id", "n").rules
+    assert rules and not any("/" in rule for rule in rules)

@@ -49,3 +49,14 @@ def test_an_unfitted_model_says_so(tmp_path):
 def test_no_two_parts_of_a_model_share_a_name(method):
     parts = {*base.SHAPE_PARTS, *methods.LOG_PARTS, *methods.fresh_generator(method).parts}
     assert len({part.__name__ for part in parts}) == len(parts)
+
+
+@pytest.mark.parametrize("path", sorted(RELEASED[0].parent.glob("logs/*")), ids=lambda p: p.stem)
+def test_released_models_of_logs_still_open(path):
+    """These were fitted to `simulate_diaries(60)`, or to `make_labs()` of the measurement tests."""
+    fake = sl.load(path).sample(200, seed=0)
+    if isinstance(fake, sl.Events):
+        assert fake.to_intervals(1440, 1).table.sleep.mean() == pytest.approx(530, abs=40)
+    else:
+        sodium = fake.table.result[fake.table.test == "Na"].astype(float)
+        assert sodium.mean() == pytest.approx(138, abs=2)

@@ -83,6 +83,8 @@ class LogCodec:
             long[kept].reset_index(drop=True), subject[kept], statics, rng
         )
         table, people = self.roster.split(statics, whose, rows)
+        if people is None and len(np.unique(whose)) < len(statics):  # else they would be lost
+            people = statics[[self.roster.id, *self.roster.static]]
         people = None if people is None else with_attrs(people, attrs)
         return getattr(synthlong, self.type)(
             with_attrs(table, attrs), subjects=people, **self.roles

@@ -41,6 +41,15 @@ def is_fixed_by(cells: pd.Series, key: Ints) -> bool:
     return bool((code == code[first_rows(key, key.max(initial=0) + 1)[key]]).all())
 
 
+def _restored(cells: pd.Series, dtype: str) -> pd.Series:
+    """`cells` in their first dtype, unless that cannot hold them, as with a mean or a new id."""
+    if whole := re.match(r"u?int\d+", dtype.lower()):
+        known, limits = cells.dropna().astype(float), np.iinfo(whole[0])
+        if (known % 1).any() or not known.between(limits.min, limits.max).all():
+            return cells
+    return cells if dtype == "category" else cast(cells, dtype)
+
+
 def _agree(a: pd.Series, b: pd.Series) -> bool:
     texts = (cells.astype(object).map(label_key, na_action="ignore").fillna("") for cells in (a, b))
     return bool(np.array_equal(*texts))
@@ -103,9 +112,7 @@ class Roster:
             if name in statics and name not in cells:
                 cells[name] = statics[name].iloc[subject].reset_index(drop=True)
             column = cells.get(name, pd.Series(None, range(len(subject)), object))
-            restored = dtype != "category" and name != self.id and name not in self.row_ids
-            whole = not re.match(r"(?i)u?int", dtype) or not (column.dropna() % 1).any()
-            cells[name] = cast(column, dtype) if restored and whole else column
+            cells[name] = column if name == self.id else _restored(column, dtype)
         table = pd.DataFrame({name: cells[name] for name in self.dtypes})
         people = pd.DataFrame({name: statics[encoded] for name, encoded in self.people.items()})
         return table, people if self.people else None

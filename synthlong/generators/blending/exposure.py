@@ -57,7 +57,8 @@ class Reference:
             size = np.linalg.norm(scaled, axis=0).clip(1e-300)
             # A wild value counts as e^2 times the curve, so that no one subject shapes it.
             found = (
-                nnls(scaled / size, (y / level).clip(max=np.e**2), maxiter=50 * len(size))[0] / size
+                nnls(scaled / size, (y / level).clip(max=np.exp(2)), maxiter=50 * len(size))[0]
+                / size
             )
             level = np.sqrt(level * np.maximum(x @ found, level / 100))
         self.weights = found @ shapes
