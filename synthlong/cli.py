@@ -6,7 +6,8 @@
 __all__ = ['app', 'File', 'Subjects', 'Output', 'SubjectsOutput', 'GivenFile', 'Count', 'Seed', 'ReportFile', 'JsonFile', 'By',
            'Formulas', 'demo', 'synthesize', 'inspect', 'sample', 'evaluate', 'main']
 
-# %% ../nbs/02_cli.ipynb #4e69d80e
+# %% ../nbs/02_cli.ipynb #4cd26f7f
+import signal
 import sys
 import traceback
 import warnings
@@ -81,6 +82,12 @@ def _pairs(items: list[str] | None, option: str) -> dict[str, str]:
 
 
 def _spec(
+    spec_file: Annotated[
+        Path | None,
+        Option(
+            "--spec", metavar="TOML", help="Options from `inspect -o`; those below add to them."
+        ),
+    ] = None,
     id: Annotated[str | None, _column("The subject's id.")] = None,
     time: Annotated[str | None, _column("The time or date of a visit or measurement.")] = None,
     wide: Annotated[
@@ -114,6 +121,7 @@ def _spec(
         list[str] | None, Option(metavar="ROLE=COLUMN", help="In a dosing table, such as dv=LIDV.")
     ] = None,
     group: Annotated[str | None, _column("A family or site.")] = None,
+    drop: Annotated[str, Option(metavar="A,B", help="Columns to leave out.")] = "",
     static: Annotated[
         str, Option(metavar="A,B", help="Columns that are constant within a subject.")
     ] = "",
@@ -140,10 +148,14 @@ def _spec(
     decimal: Annotated[
         str | None, Option(help="The decimal mark, if the numbers leave it open.")
     ] = None,
+    catalog: Annotated[
+        str | None, Option(metavar="FILE", help="The value labels of a SAS data set.")
+    ] = None,
 ) -> Spec:
     options = dict(locals())
+    saved = Spec.load(path) if (path := options.pop("spec_file")) else Spec()
     episodes = [item for item in kind or [] if "=" not in item]
-    if episodes[bool(start) :]:
+    if episodes[bool(start or saved.start) :]:
         raise InputError("Write --kind as COLUMN=KIND, or name one column beside --start.")
     options |= {
         "kind": "".join(episodes),
@@ -152,10 +164,16 @@ def _spec(
         "dates": _pairs(options.pop("date_format"), "--date-format"),
         "rules": options.pop("rule"),
         "ignore_rules": options.pop("ignore_rule"),
+        "drop": _names(drop),
         "static": _names(static),
         "categorical": _names(categorical),
     }
-    return Spec(**{name: given for name, given in options.items() if given})
+    typed = Spec(**{name: given for name, given in options.items() if given})
+    overruled = [*(typed.kinds or ()), *(typed.static or ()), *(typed.categorical or ())]
+    if saved.columns:
+        typed_names = {name.strip().casefold() for name in overruled}
+        saved.columns = {n: c for n, c in saved.columns.items() if n.casefold() not in typed_names}
+    return saved | typed
 
 
 def _reading(command: Callable[..., None]) -> Callable[..., None]:
@@ -267,7 +285,12 @@ def synthesize(
         raise InputError("--by and --formula shape the report: add --report or --json.")
     beside = subjects_output or (_beside(output) if subjects and not given else None)
     with _outputs(
-        [file, subjects, given], table=output, subjects=beside, report=report, json=json, model=save
+        [file, subjects, given, spec.path],
+        table=output,
+        subjects=beside,
+        report=report,
+        json=json,
+        model=save,
     ) as files:
         real, people = spec.read(file, subjects), sl.read_table(given) if given else None
         if report or json:
@@ -289,9 +312,22 @@ def synthesize(
 
 @app.command()
 @_reading
-def inspect(file: File, spec: Spec, subjects: Subjects = None) -> None:
+def inspect(
+    file: File,
+    spec: Spec,
+    subjects: Subjects = None,
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", metavar="TOML", help="Write them, to edit and pass to --spec."),
+    ] = None,
+) -> None:
     """Show the kinds, rules and protection that are inferred for FILE."""
-    typer.echo(spec.read(file, subjects))
+    from synthlong.data.review import review
+
+    with _outputs([file, subjects, spec.path], spec=output) as files:
+        typer.echo(data := spec.read(file, subjects))
+        if output:
+            files["spec"].write_text(review(spec, data), "utf-8")
 
 
 @app.command()
@@ -338,12 +374,12 @@ def evaluate(
         synthetic_subjects = synthetic_subjects or _beside(synthetic)
         holdout_subjects = holdout_subjects or (holdout and _beside(holdout))
     inputs = [real, synthetic, holdout, subjects, synthetic_subjects, holdout_subjects]
-    with _outputs(inputs, report=report, json=json) as files:
+    with _outputs([*inputs, spec.path], report=report, json=json) as files:
         data: Any = spec.read(real, subjects)
 
         def other(path: Path, people: Path | None, spec: Spec) -> Any:
             return (
-                data.like(spec.table(path), sl.read_table(people))
+                data.like(spec.table(path), replace(spec, sheet=None).table(people))
                 if subjects and people
                 else spec.table(path)
             )
@@ -365,6 +401,10 @@ def _show_warning(message: Warning | str, category: type[Warning], *_: Any, **__
 def main() -> None:
     """The `synthlong` command."""
     warnings.showwarning = _show_warning
+    # So that a job that is ended by its scheduler removes its partial files too.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    if hasattr(sys.stdout, "reconfigure"):  # a Windows pipe cannot hold every column's name
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except InputError as error:

@@ -18,6 +18,8 @@ from .analysis.refit import Analysis
 from .data.cohort import Cohort, listed
 from .data.dataset import Data, cohort_of
 from .data.errors import InputError, ProtectionWarning
+from .data.files import FilePath
+from .data.spec import Spec
 from .evaluation.evidence import Evidence
 from .evaluation.privacy.audit import MIN_TARGETS, Audit, audit
 from .evaluation.report import Report
@@ -81,17 +83,28 @@ class Release:
 
 
 def synthesize(
-    real: Data,
+    real: Data | pd.DataFrame | FilePath,  # a frame or a file needs `spec`
     method: str | Generator | None = None,  # a name, or a generator whose settings to use
     n: int | None = None,  # subjects; by default as many as `real` has
     seed: int | None = None,  # None for a fresh one
     *,
+    spec: Spec | FilePath | None = None,  # how to read it, as `synthlong inspect -o` wrote
+    subjects: pd.DataFrame | FilePath | None = None,  # with `spec`: a log's table of subjects
     given: pd.DataFrame | None = None,  # subjects to draw rows for, as in `sample`
     by: Sequence[str] | str = (),  # as in `evaluate`, like the next two
     analyses: Sequence[Analysis] | str = (),
     predict: Sequence[str] | str = (),
 ) -> Release:
     """Fit, sample, evaluate and audit."""
+    if isinstance(real, Data):
+        if spec is not None or subjects is not None:
+            raise InputError("A spec says how to read a table: pass the frame or the file's path.")
+    elif spec is None:
+        raise InputError(
+            "This needs a Cohort: wrap the table as Cohort(table, id=..., time=...), or pass spec=."
+        )
+    else:
+        real = Spec.load(spec).read(real, subjects)
     model, synthetic = fit_and_sample(real, method, n, seed, given)
     rng = random_stream(seed)
     verdict = audit_release(real, synthetic, model, rng)

@@ -12,6 +12,7 @@ from contextlib import suppress
 from copy import deepcopy
 from functools import cached_property
 from html import escape
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ from .rules.core import Rule, breakers
 from .rules.discovery import discover_rules
 from .rules.text import parse_rule, rule_text
 from .schema import Schema, infer_schema
+from .spec import Spec
 from .wide import VISIT_PATTERN, WideLayout, infer_layout
 
 Names = Sequence[Hashable] | str
@@ -66,8 +68,8 @@ class Cohort:
     def __init__(
         self,
         table: pd.DataFrame,  # one row per subject and visit; it is not changed
-        id: Hashable,  # the subject
-        time: Hashable,  # a number, a date, or an ordered categorical
+        id: Hashable = None,  # the subject
+        time: Hashable = None,  # a number, a date, or an ordered categorical
         static: Names = (),  # constant within a subject, beside those that are found to be
         categorical: Names = (),  # labels, even if they look like numbers
         group: Hashable | None = None,  # a family or site
@@ -79,7 +81,28 @@ class Cohort:
         discover: bool = True,  # search for rules
         ignore_rules: Sequence[str] | str = (),  # discovered rules to drop, as they are listed
         min_subjects: int = MIN_SUBJECTS,  # how many must share a value for it to come out
+        spec: Spec | str | PathLike[str] | None = None,  # all of these, from `synthlong inspect -o`
     ) -> None:
+        if spec is not None:
+            given = [
+                id,
+                time,
+                static,
+                categorical,
+                group,
+                rules,
+                kinds,
+                varying,
+                dates,
+                ignore_rules,
+            ]
+            others = any(map(listed, given)) or not discover or min_subjects != MIN_SUBJECTS
+            vars(self).update(vars(Spec.load(spec).read_as(Cohort, table, others)))
+            return
+        if id is None or time is None:
+            raise InputError(
+                "Name the subject's id and the time, with id= and time=, or pass spec=."
+            )
         if not isinstance(min_subjects, int | np.integer) or min_subjects < 2:
             raise InputError("min_subjects must be a whole number of at least 2.")
         plain = plain_frame(table, [id, time])

@@ -174,7 +174,7 @@ def decode_text(data: bytes, encoding: str | None = None) -> str:
     decoded = charset_normalizer.from_bytes(data, cp_isolation=encodings, threshold=10).best()
     if decoded is None:
         raise InputError("The file's encoding is not known: name it with encoding= (--encoding).")
-    return str(decoded)
+    return str(decoded).removeprefix("\ufeff")
 
 
 def read_delimited(

@@ -117,7 +117,8 @@ def _read_labelled(
     else:
         reader = getattr(pyreadstat, f"read_{suffix[1:].removeprefix('z')}")
         table, meta = reader(path, encoding=encoding, user_missing=True)
-    labels, missing = dict(meta.variable_value_labels), dict(meta.missing_ranges)
+    labels = meta.variable_value_labels
+    missing: dict[str, Any] = dict(meta.missing_ranges)
     if suffix == ".sas7bdat" and (found := _catalog(path, catalog)):
         formats = pyreadstat.read_sas7bcat(found, encoding=encoding)[1].value_labels
         labels = {name: formats[f] for name, f in meta.variable_to_label.items() if f in formats}

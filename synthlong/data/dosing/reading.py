@@ -18,6 +18,7 @@ from .roles import NAMES, plain_name
 from .table import Dosing
 from ..errors import InputError
 from ..files import READABLE, TEXT, FilePath, read_table, without_tags
+from ..spec import Spec
 
 _NUMERIC = ("time", "amt", "dv", "rate", "ii")
 _FORTRAN = r"(-?\d*\.?\d+\.?)(?:[dD]([-+]?\d{1,2})|([-+]\d{1,2}))"
@@ -121,8 +122,12 @@ def read_dosing(
     sheet: str | None = None,
     encoding: str | None = None,
     decimal: str | None = None,
+    spec: Spec | FilePath | None = None,  # all options, as `synthlong inspect -o` wrote them
     **options: Any,  # roles and options, as for `Dosing`
 ) -> Dosing:
     """The study in a file."""
+    if spec is not None:
+        others = bool(options or ignore or sheet or encoding or decimal)
+        return Spec.load(spec).read_as(Dosing, path, others)
     table = read_dosing_table(path, ignore=ignore, sheet=sheet, encoding=encoding, decimal=decimal)
     return Dosing(table, **options)
