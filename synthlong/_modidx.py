@@ -1074,6 +1074,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                        'synthlong.data.schema._settle_static': ( 'data/schema.html#_settle_static',
                                                                                  'synthlong/data/schema.py'),
                                        'synthlong.data.schema._time_column': ('data/schema.html#_time_column', 'synthlong/data/schema.py'),
+                                       'synthlong.data.schema.check_width': ('data/schema.html#check_width', 'synthlong/data/schema.py'),
                                        'synthlong.data.schema.infer_schema': ('data/schema.html#infer_schema', 'synthlong/data/schema.py'),
                                        'synthlong.data.schema.number_ids': ('data/schema.html#number_ids', 'synthlong/data/schema.py'),
                                        'synthlong.data.schema.require_filled': ( 'data/schema.html#require_filled',

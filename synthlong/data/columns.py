@@ -95,7 +95,7 @@ class Column:
         if self.form.style == "label":
             return self.form.labels[int(value)]
         if self.form.is_date:
-            stamp = pd.Timestamp(0) + pd.Timedelta(days=value).round("s")
+            stamp = pd.Timestamp(np.datetime64(round(value * 86_400), "s"))
             return stamp.isoformat(" ").removesuffix(" 00:00:00")
         return int(value) if float(value).is_integer() else float(f"{value:.12g}")
 

@@ -6,8 +6,10 @@
 __all__ = ['FilePath', 'TEXT', 'WRITABLE', 'READABLE', 'EXCEL_ROWS', 'file_format', 'atomic', 'without_tags', 'read_table',
            'write_batches', 'write_table']
 
-# %% ../../nbs/data/11_files.ipynb #725d1da2
+# %% ../../nbs/data/11_files.ipynb #60ac662b
+import errno
 import gzip
+import io
 import os
 import re
 import tempfile
@@ -209,12 +211,14 @@ def _write_excel(table: pd.DataFrame, path: Path) -> None:
         raise InputError(
             f"A sheet holds at most {EXCEL_ROWS:,} rows: write CSV or Parquet instead."
         )
-    with pd.ExcelWriter(path, engine="openpyxl") as workbook:
+    packed = io.BytesIO()  # on a full disk, an open archive would complain again when collected
+    with pd.ExcelWriter(packed, engine="openpyxl") as workbook:
         table.to_excel(workbook, index=False)
         for row in workbook.book.active.iter_rows():
             for cell in row:
                 if cell.data_type in ("f", "e"):
                     cell.data_type = "s"
+    path.write_bytes(packed.getvalue())
 
 
 def _write_stata(
@@ -262,6 +266,7 @@ def _write_labelled(table: pd.DataFrame, attrs: dict[Any, Any], path: Path, suff
             n: v for n, v in attrs.get("value_labels", {}).items() if n in table
         },
     }
+    full = OSError(errno.ENOSPC, "The file could not be written to its end")
     try:
         if suffix == ".xpt":
             titles = [label or "" for label in options["column_labels"].values()]
@@ -278,6 +283,10 @@ def _write_labelled(table: pd.DataFrame, attrs: dict[Any, Any], path: Path, suff
                 table_name=re.sub(r"[^A-Z]", "", path.stem.upper())[:8] or "DATA",
                 file_format_version=5 if short else 8,
             )
+            # This writer can miss a full disk, and the format has no count of rows to show it.
+            rows = len(pyreadstat.read_xport(path, usecols=[table.columns[0]])[0])
+            if rows < len(table.dropna(how="all")):
+                raise full
         elif suffix == ".dta":
             _write_stata(table, attrs, path, options)
         else:
@@ -294,6 +303,8 @@ def _write_labelled(table: pd.DataFrame, attrs: dict[Any, Any], path: Path, suff
                 table, path, compress=suffix == ".zsav", missing_ranges=missing, **options
             )
     except (pyreadstat.PyreadstatError, pyreadstat.ReadstatError) as error:
+        if re.search("Unable to (write|read)", str(error)):
+            raise full from None
         raise InputError(
             f"The table does not fit a {suffix} file ({error}): rename the column, or write CSV or "
             "Parquet."

@@ -16,6 +16,7 @@ import pandas as pd
 
 from .errors import InputError, find_column
 from .forms import cast, dtype_name
+from .schema import MAX_COLUMNS
 
 VISIT_PATTERN = r"(?i)(?P<variable>.+?)(?:[ _.-]+(?:visit|vis|wave|v|w|t)?[ _.-]*)?(?P<visit>\d+)"
 
@@ -98,10 +99,16 @@ def infer_layout(
             "No two headers differ only in a visit number, as bmi_1 and bmi_2 do: "
             "name the time column if the table is long."
         )
+    if (width := table.shape[1] - len(cells) + len({cell[1] for cell in cells})) >= MAX_COLUMNS:
+        raise InputError(
+            f"The table has {width} variables beside the visit, and the limit is {MAX_COLUMNS} in "
+            "all: drop some."
+        )
     layout = WideLayout(list(table.columns), id, "visit", cells)
+    once = {*layout.per_subject}
     slots = Counter((variable, visit) for _, variable, visit, _ in cells)
     for header, variable, visit, _ in cells:
-        if slots[variable, visit] > 1 or variable in layout.per_subject:
+        if slots[variable, visit] > 1 or variable in once:
             raise InputError(f"Column '{header}' clashes with another '{variable}': rename one.")
     while layout.time in (*table.columns, *visits):
         layout.time = f"{layout.time}_"

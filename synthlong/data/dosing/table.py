@@ -26,6 +26,7 @@ from .shape import DosingShape
 from ..errors import InputError, find_column
 from ..forms import dtype_name
 from ..panel import Ints
+from ..schema import check_width
 
 MIN_DESIGN_SUBJECTS = 3
 
@@ -63,6 +64,7 @@ class Dosing(Dataset):
         if not isinstance(k, int | np.integer) or k < 2:
             raise InputError("min_subjects must be a whole number of at least 2.")
         plain = plain_frame(table, [roles.get("id", "ID"), roles.get("time", "TIME")])
+        check_width(plain.shape[1])
         cells, dotted = tidy_table(plain)
         found = find_roles(list(cells.columns), roles)
         events = parse_events(Faults(cells, found, strict=True))

@@ -146,6 +146,8 @@ class _Reader:
         function, inner = _call(node)
         if function in ("step", "previous"):
             now: Terms = {key: weight for key, weight in self.linear(inner).items() if key}
+            if any(key[1] for key in now if key):  # a rule remembers one visit
+                raise SyntaxError
             before: Terms = {(key[0], True): weight for key, weight in now.items() if key}
             return before if function == "previous" else _combine(now, before, -1)
         if isinstance(node, ast.Constant) and isinstance(node.value, int | float):
@@ -189,7 +191,8 @@ class _Reader:
         now, earlier = ([terms.get((p, before), 0.0) for p in places] for before in (False, True))
         if not any(now) or test == "not in" or not np.isfinite([bound, *now, *earlier]).all():
             raise SyntaxError
-        if function == "spread" and (test != "<=" or any(earlier)):
+        limited = not log and set(self.linear(right)) == {None}
+        if function == "spread" and (test != "<=" or any(earlier) or not limited):
             raise SyntaxError
         gap = 0.0
         if test in ("<", ">"):  # as little as the rounding of the columns can show
@@ -210,7 +213,11 @@ class _Reader:
         place = self.place(inner if function == "previous" else node.left)
         column, test = self.schema.columns[place], _TESTS[type(node.ops[0])]
         cells: Any = ast.literal_eval(node.comparators[0])
-        cells = pd.Series(list(cells) if isinstance(cells, tuple | list | set) else [cells])
+        cells = list(cells) if isinstance(cells, tuple | list | set) else [cells]
+        as_text = column.form.is_date and column.form.pattern != "%Y%m%d"
+        if not all(isinstance(cell, str if as_text else str | int | float) for cell in cells):
+            raise SyntaxError
+        cells = pd.Series(cells)
         values = column.read(cells) if "in" in test else column.form.read(cells)
         if not len(values) or np.isnan(values).any():
             raise InputError(
