@@ -115,10 +115,10 @@ def cohort(clinic):
 
 
 def test_any_text_is_a_rule_or_an_input_error(cohort):
-    words = """weight height bmi packs stage smoker seen born zip unused nobody `weight` step(weight)
-    previous(stage) spread(bmi) blank(crp) filled(falls) step( ) ( , 'II' '2020-06-01' 0 1 2.5 1e999
-    -1 True None [] () 1j + - * / ** < <= == != > >= in not and or if then fixes ` ' \\ \0 é
-    __import__('os') weight.real lambda:0""".split()
+    words = """weight height bmi packs stage smoker seen born zip unused nobody `weight`
+    step(weight) previous(stage) spread(bmi) blank(crp) filled(falls) step( ) ( , 'II' '2020-06-01'
+    0 1 2.5 1e999 -1 True None [] () 1j + - * / ** < <= == != > >= in not and or if then fixes
+    ` ' \\ \0 é __import__('os') weight.real lambda:0""".split()
     values, tests = [*words[:17], *words[21:33]], "< <= == != > >= in".split()
     rng, parsed = np.random.default_rng(0), 0
 
