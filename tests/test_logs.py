@@ -274,3 +274,11 @@ def test_a_day_count_that_skips_zero_is_no_ratio():
     table = pd.DataFrame({"id": np.repeat(range(200), 3), "n": [1, 2, 3] * 200, "days": days})
     rules = sl.Cohort(table.assign(day=days + (days >= 0)), "id", "n").rules
     assert rules and not any("/" in rule for rule in rules)
+
+
+def test_one_subjects_dates_are_read_like_everyones():
+    table = sl.simulate_transfers(30).table
+    times = {name: table[name].dt.strftime("%d/%m/%Y %H:%M") for name in ["intime", "outtime"]}
+    real = sl.Events(table.assign(**times), "subject_id", "intime", "outtime", "careunit")
+    model = sl.VisitChain().fit(real, seed=0)
+    assert all(len(model.sample(1, seed=seed)) == len(real.subset([seed])) for seed in range(8))

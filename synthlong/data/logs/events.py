@@ -29,7 +29,6 @@ from .intervals import INTERVAL, Binning, Intervals, window
 from .log import FIRST, Log, Origin, explain_blanks
 from .roster import HAS_ROWS
 from .transform import MEASURES, Spans
-from ..protection import shared_values
 from ..schema import require_filled
 
 OTHER, MAX_INSPECTED = "(rare or blank)", 500_000
@@ -126,15 +125,10 @@ class Events(Log):
     @cached_property
     def labels(self) -> Form:
         """The kinds that enough subjects have."""
-        if self.kind is None:
-            return Form("label", "str")
-        form = label_form(self.cells("kind"))
-        return replace(
-            form,
-            labels=[
-                form.labels[int(i)]
-                for i in shared_values(form.read(self.cells("kind")), self.subject, self._shared_by)
-            ],
+        return (
+            Form("label", "str")
+            if self.kind is None
+            else self.shared_labels("kind", self._shared_by)
         )
 
     def bins(

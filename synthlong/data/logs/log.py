@@ -9,7 +9,7 @@ __all__ = ['FIRST', 'Origin', 'Rows', 'LogCodec', 'Log', 'explain_blanks']
 from abc import abstractmethod
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from html import escape
 from inspect import signature
@@ -22,11 +22,11 @@ import synthlong
 from ..cohort import Cohort, listed, plain_frame, with_attrs
 from ..dataset import Encodable
 from ..errors import InputError, find_column
-from ..forms import label_key
+from ..forms import Form, label_form, label_key
 from .clock import Clock, infer_clock
 from .roster import HAS_ROWS, Roster, infer_roster
 from ..panel import Floats, Ints
-from ..protection import MIN_SUBJECTS
+from ..protection import MIN_SUBJECTS, shared_values
 from ..rules.core import Condition, Never
 from ..schema import number_ids, require_filled
 
@@ -86,7 +86,7 @@ class LogCodec:
         if people is None and len(np.unique(whose)) < len(statics):  # else they would be lost
             people = statics[[self.roster.id, *self.roster.static]]
         people = None if people is None else with_attrs(people, attrs)
-        return getattr(synthlong, self.type)(
+        return {"Events": synthlong.Events, "Measurements": synthlong.Measurements}[self.type](
             with_attrs(table, attrs), subjects=people, **self.roles
         )
 
@@ -162,12 +162,24 @@ class Log(Encodable):
     def cells(self, role: str) -> pd.Series:
         return self._rows[self._columns[role]]
 
+    def shared_labels(self, role: str, min_subjects: int) -> Form:
+        """The labels of a column that enough subjects have."""
+        form = label_form(self.cells(role))
+        shared = shared_values(form.read(self.cells(role)), self.subject, min_subjects)
+        return replace(form, labels=[form.labels[int(i)] for i in shared])
+
     def _clock(self, cells: pd.Series) -> Clock:
         patterns = {
             str(name).casefold(): pattern
             for name, pattern in (self._options.get("dates") or {}).items()
         }
-        return infer_clock(cells, patterns.get(str(cells.name).casefold()))
+        clock = infer_clock(cells, patterns.get(str(cells.name).casefold()))
+        if clock.form.pattern:  # a smaller table may not show which is the day and which the month
+            self._options["dates"] = {
+                **(self._options.get("dates") or {}),
+                cells.name: clock.form.pattern,
+            }
+        return clock
 
     @cached_property
     def roster(self) -> Roster:

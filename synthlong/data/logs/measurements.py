@@ -7,7 +7,6 @@ __all__ = ['Measurements']
 
 # %% ../../../nbs/data/logs/09_measurements.ipynb #742e586b
 from collections.abc import Hashable
-from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -16,13 +15,13 @@ import pandas as pd
 
 from ..cohort import Cohort, with_attrs
 from ..errors import InputError
-from ..forms import label_form, label_key
+from ..forms import Form, label_key
 from .clock import check_count
 from .intervals import INTERVAL
 from .log import Log, Origin, explain_blanks
 from .roster import first_rows, is_fixed_by
 from .summaries import SUMMARIES, Summaries
-from ..panel import Floats
+from ..panel import Floats, Mask
 from ..protection import shared_values
 from ..schema import MAX_COLUMNS, require_filled
 
@@ -72,87 +71,75 @@ class Measurements(Log):
             float(np.median(steps[steps > 0])) if (steps > 0).any() else 1
         )
 
+    def _is_the_id(self, rows: Mask) -> bool:
+        pairs = zip(self.cells("value")[rows], self._rows[self.id][rows], strict=True)
+        return all(label_key(value) == label_key(id) for value, id in pairs)
+
+    def _code_roles(self, labels: Form, origin: Origin) -> dict[str, Any]:
+        """Which codes are static, which repeat, and which hold the id."""
+        code, at_origin = labels.read(self.cells("code")), self._since(origin) == 0
+        codes = np.arange(len(labels.labels))
+        later = np.isin(codes, code[~at_origin])
+        usual = shared_values(code[at_origin], self.subject[at_origin], int(0.99 * len(self)))
+        opening = ~later | (np.isin(codes, usual) & (~later).any())
+        taken = {INTERVAL, *map(str, self._rows), *map(str, self.roster.people.values())}
+        names = {
+            i: f"{label} (code)" if str(label) in taken else str(label)
+            for i, label in enumerate(labels.labels)
+            if not self._is_the_id(code == i)
+        }
+        return {
+            "opening": {
+                i: name + " (at origin)" * bool(later[i]) for i, name in names.items() if opening[i]
+            },
+            "repeated": {i: name for i, name in names.items() if later[i]},
+            "ids": [i for i in codes.tolist() if i not in names],
+            "rare": bool(np.isnan(code).any()),
+        }
+
+    def _column_roles(self, labels: Form) -> dict[str, Any]:
+        """Which other columns go with the code, with the time, or with the single result."""
+        code = labels.read(self.cells("code"))
+        rows, code = self._rows[~np.isnan(code)], code[~np.isnan(code)].astype(int)
+        examples = rows.iloc[first_rows(code, len(labels.labels))].astype(object)
+        roles: dict[str, Any] = {"own": [self._columns["value"]], "by_visit": [], "by_code": {}}
+        for name in self.roster.varying(list(self._columns.values())):
+            if is_fixed_by(rows[name], code):
+                roles["by_code"][name] = examples[name].where(examples[name].notna(), None).tolist()
+            else:
+                moment = self._rows.groupby([self.subject, self.times]).ngroup().to_numpy()
+                roles["by_visit" if is_fixed_by(self._rows[name], moment) else "own"].append(name)
+        if (needed := len(labels.labels) * len(roles["own"])) > MAX_COLUMNS:
+            raise InputError(
+                f"The log would need {needed:,} columns, more than the limit of {MAX_COLUMNS}: "
+                "keep fewer codes, or drop columns that differ from result to result."
+            )
+        return roles
+
     def _summaries(self, width: Any, count: int | None, summary: str) -> Summaries:
         if summary not in SUMMARIES:
             raise InputError(f"The summary must be one of {', '.join(SUMMARIES)}.")
-        form, origin = label_form(self.cells("code")), self.resolve(None)
-        form = replace(
-            form,
-            labels=[
-                form.labels[int(i)]
-                for i in shared_values(
-                    form.read(self.cells("code")), self.subject, self.min_subjects
-                )
-            ],
-        )
-        code, at_origin = form.read(self.cells("code")), self._since(origin) == 0
-        known, codes = ~np.isnan(code), np.arange(len(form.labels))
-        first = first_rows(np.nan_to_num(code, nan=len(codes)).astype(int), len(codes) + 1)[:-1]
-        later = np.isin(codes, code[~at_origin])
-        nearly_all = np.isin(
-            codes, shared_values(code[at_origin], self.subject[at_origin], int(0.99 * len(self)))
-        )
-        opening = ~later | (nearly_all & (~later).any())
-        ids = [
-            int(i)
-            for i in codes
-            if all(
-                label_key(a) == label_key(b)
-                for a, b in zip(
-                    self.cells("value")[code == i], self._rows[self.id][code == i], strict=True
-                )
-            )
-        ]
-        others = self.roster.varying(list(self._columns.values()))
-        by_code = [
-            name for name in others if is_fixed_by(self._rows[name][known], code[known].astype(int))
-        ]
-        moment = (
-            pd.Series(self.subject).groupby([self.subject, self.times]).ngroup().to_numpy()
-            if others
-            else self.subject
-        )
-        by_visit = [
-            name for name in others if name not in by_code and is_fixed_by(self._rows[name], moment)
-        ]
-        own = [self._columns["value"], *(name for name in others if name not in by_code + by_visit)]
-        if len(codes) * len(own) > MAX_COLUMNS:
+        labels, origin = self.shared_labels("code", self.min_subjects), self.resolve(None)
+        if not labels.labels:
             raise InputError(
-                f"The log would need {len(codes) * len(own):,} columns, more than the limit of "
-                f"{MAX_COLUMNS}: keep fewer codes, or drop columns that differ from result to "
-                "result."
+                f"No code in column '{self._columns['code']}' is shared by {self.min_subjects} "
+                "subjects: check that it names what was measured."
             )
-        taken = {INTERVAL, *map(str, self._rows), *map(str, self.roster.people.values())}
-        names = [f"{label} (code)" if str(label) in taken else str(label) for label in form.labels]
         return Summaries(
-            self._columns["time"],
-            self.clock,
-            self._columns["code"],
-            form,
-            own,
-            by_visit,
-            {
-                name: self._rows[name]
-                .iloc[first]
-                .astype(object)
-                .where(lambda cells: cells.notna(), None)
-                .tolist()
-                for name in by_code
-            },
-            {
-                int(i): f"{names[i]} (at origin)" if later[i] else names[i]
-                for i in codes[opening]
-                if i not in ids
-            },
-            {int(i): names[i] for i in codes[later] if i not in ids},
-            ids,
-            bool((~known).any()),
-            self.id,
-            not pd.api.types.is_numeric_dtype(self.cells("value")),
-            origin,
-            self._usual_width(code) if width is None else self.clock.length(width),
-            None if count is None else check_count(count),
-            summary,
+            time=self._columns["time"],
+            clock=self.clock,
+            code=self._columns["code"],
+            labels=labels,
+            id=self.id,
+            text=not pd.api.types.is_numeric_dtype(self.cells("value")),
+            origin=origin,
+            width=self._usual_width(labels.read(self.cells("code")))
+            if width is None
+            else self.clock.length(width),
+            count=None if count is None else check_count(count),
+            summary=summary,
+            **self._column_roles(labels),
+            **self._code_roles(labels, origin),
         )
 
     def _visits(self, layout: Summaries, other: Self) -> pd.DataFrame:
