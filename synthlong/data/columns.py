@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .dates import from_even_months
 from .errors import InputError
 from .forms import Form, infer_form, label_form
 from .identifiers import IdMint, is_identifier, is_nested
@@ -95,6 +96,7 @@ class Column:
         if self.form.style == "label":
             return self.form.labels[int(value)]
         if self.form.is_date:
+            value = from_even_months(np.array([value]))[0] if self.form.monthly else value
             stamp = pd.Timestamp(np.datetime64(round(value * 86_400), "s"))
             return stamp.isoformat(" ").removesuffix(" 00:00:00")
         return int(value) if float(value).is_integer() else float(f"{value:.12g}")

@@ -20,10 +20,12 @@ from synthlong.data.dates import (
     EPOCHS,
     date_pattern,
     from_days,
+    from_even_months,
     hours_pattern,
     parse_dates,
     read_hours,
     to_days,
+    to_even_months,
     write_hours,
 )
 from .panel import Floats
@@ -76,6 +78,8 @@ class Form:
     wall_clock: bool = True  # count local days; False for UTC, which has no clock changes
     categorical: bool = False
     ordered: bool = False
+    monthly: bool = False  # dates that are months; they are counted as equally long
+    daytime: bool = False  # the cells are `datetime.time`
     prefix: str = ""  # the currency sign before each number
     suffix: str = ""  # the unit behind it
 
@@ -96,7 +100,12 @@ class Form:
             ]
             return np.array([*places, np.nan])[code]
         if self.is_date:
-            return to_days(self._timestamps(cells))
+            days = to_days(self._timestamps(cells))
+            return to_even_months(days) if self.monthly else days
+        if self.dtype.startswith("period") and not types.is_numeric_dtype(cells):
+            return np.where(cells.isna(), np.nan, cells.astype(self.dtype).array.asi8)
+        if self.daytime:
+            cells = cells.map(str, na_action="ignore")
         if self.style == "duration" and self.pattern and not types.is_timedelta64_dtype(cells):
             return read_hours(cells)
         if self.style == "duration":
@@ -131,7 +140,14 @@ class Form:
                 return pd.Series(pd.Categorical.from_codes(code, categories, self.ordered))
             cells = pd.Series([*self.labels, None], dtype=object).take(code).reset_index(drop=True)
         elif self.is_date:
-            cells = self._dates(from_days(numbers))
+            cells = self._dates(from_days(from_even_months(numbers) if self.monthly else numbers))
+        elif self.daytime:
+            cells = from_days(numbers).dt.time.where(~np.isnan(numbers), None)
+        elif self.dtype.startswith("period"):
+            ordinals = np.nan_to_num(numbers).round().astype(np.int64)
+            cells = pd.Series(pd.arrays.PeriodArray(ordinals, dtype=self.dtype)).mask(
+                np.isnan(numbers)
+            )
         elif self.style == "duration" and self.pattern:
             cells = write_hours(numbers, self.pattern)
         elif self.style == "duration":
@@ -169,10 +185,14 @@ def label_form(cells: pd.Series) -> Form:
     return Form("label", dtype_name(cells.dtype), sorted(labels.values(), key=natural_order))
 
 
-def _holds_digit_dates(known: pd.Series) -> bool:
-    if types.is_bool_dtype(known) or not known.between(19000101, 21001231).all():
-        return False
-    return not parse_dates(known.drop_duplicates().map(label_key), "%Y%m%d").hasnans
+def _digit_pattern(known: pd.Series) -> str | None:
+    """The pattern of numbers like 20210131 or 202101, if all are dates."""
+    if types.is_bool_dtype(known) or not known.between(190001, 21001231).all():
+        return None
+    months = known.max() <= 210012 and (known.astype(float) % 100).nunique() > 6
+    pattern = "%Y%m%d" if known.min() >= 19000101 else "%Y%m" if months else None
+    text = known.drop_duplicates().map(label_key)
+    return pattern if pattern and not parse_dates(text, pattern).hasnans else None
 
 
 def _holds_numbers(known: pd.Series) -> bool:
@@ -201,6 +221,10 @@ def infer_form(
     if isinstance(cells.dtype, pd.CategoricalDtype) or not len(known):
         return label_form(cells)
     content = types.infer_dtype(known)
+    if isinstance(cells.dtype, pd.PeriodDtype):
+        return Form("number", dtype)
+    if content == "time":
+        return Form("duration", dtype, daytime=True)
     if content == "date":
         return Form("date", dtype)
     if types.is_datetime64_any_dtype(cells) or content == "datetime":
@@ -212,8 +236,8 @@ def infer_form(
     if pattern:
         return Form("duration" if pattern.startswith("H") else "text date", dtype, pattern=pattern)
     if types.is_numeric_dtype(cells):
-        digits = _holds_digit_dates(known)
-        return Form("text date", dtype, pattern="%Y%m%d") if digits else Form("number", dtype)
+        digits = _digit_pattern(known)
+        return Form("text date", dtype, pattern=digits) if digits else Form("number", dtype)
     if _holds_numbers(known):
         return Form("text number" if content == "string" else "number", dtype)
     if content == "string" and (unit := _typed_unit(known)) and any(unit):

@@ -15,7 +15,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .columns import KINDS, Column, as_nested, infer_columns
+from .columns import KINDS, Column, as_nested, infer_columns, with_range
+from .dates import from_even_months
 from .errors import InputError, StatisticalWarning, find_column
 from .forms import infer_form, label_key
 from .identifiers import IdMint, episode_starts
@@ -169,6 +170,11 @@ def _time_column(cells: pd.Series, subject: Ints, min_subjects: int, pattern: st
     column = infer_columns(
         cells, subject, min_subjects, kind if kind == "ordinal" else "time", pattern
     )[0]
+    if form.is_date and (from_even_months(days := form.read(cells)) == days).all():
+        monthly = replace(form, monthly=True)
+        column = with_range(
+            Column(cells.name, kind, monthly), monthly.read(cells), subject, min_subjects
+        )
     if column.empty:
         raise InputError(
             f"No value of column '{cells.name}' is shared by {min_subjects} subjects: "

@@ -214,7 +214,7 @@ class _Reader:
         column, test = self.schema.columns[place], _TESTS[type(node.ops[0])]
         cells: Any = ast.literal_eval(node.comparators[0])
         cells = list(cells) if isinstance(cells, tuple | list | set) else [cells]
-        as_text = column.form.is_date and column.form.pattern != "%Y%m%d"
+        as_text = column.form.is_date and column.form.pattern not in ("%Y%m%d", "%Y%m")
         if not all(isinstance(cell, str if as_text else str | int | float) for cell in cells):
             raise SyntaxError
         cells = pd.Series(cells)

@@ -1,0 +1,95 @@
+"""Faults that other tools are known for, tried on the default generator."""
+
+import datetime
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import synthlong as sl
+
+RNG, N = np.random.default_rng(0), 200
+WHO = np.repeat(np.arange(N), RNG.integers(1, 9, N))
+VISIT = pd.Series(WHO).groupby(WHO).cumcount().to_numpy()
+ROWS = len(WHO)
+BASE = pd.DataFrame({"id": WHO, "t": VISIT, "x": RNG.normal(50, 10, N)[WHO].round(1) + VISIT})
+MONTHS = pd.PeriodIndex.from_ordinals(RNG.integers(200, 600, N)[WHO] + VISIT, freq="M")
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(1)
+
+
+def synthetic(table):
+    fake = sl.VisitChain().fit(sl.Cohort(table, "id", "t"), seed=0).sample(600, seed=0).table
+    assert fake.dtypes.equals(table.dtypes)
+    return fake
+
+
+def test_hourly_readings_across_a_clock_change(rng):
+    hours = pd.to_timedelta(rng.integers(0, 1440, N)[WHO] + VISIT, "h")
+    fake = synthetic(BASE.assign(t=pd.Timestamp("2021-03-01", tz="Europe/Berlin") + hours))
+    assert (fake.groupby("id").t.diff().dropna() == pd.Timedelta("1h")).all()
+
+
+@pytest.mark.parametrize("pattern", ["period", "stamp", "%Y-%m", "%Y%m"])
+def test_monthly_visits_stay_a_month_apart(pattern):
+    forms = {"period": MONTHS, "stamp": MONTHS.to_timestamp(), "%Y-%m": MONTHS.strftime("%Y-%m")}
+    fake = synthetic(BASE.assign(t=forms.get(pattern, MONTHS.year * 100 + MONTHS.month)))
+    stamps = pd.to_datetime(fake.t.astype(str), format=pattern if "%" in pattern else None)
+    steps = (stamps.dt.year * 12 + stamps.dt.month).groupby(fake.id).diff().dropna()
+    assert (stamps.dt.day == 1).all() and (steps == 1).all()
+    assert len(fake) / 600 == pytest.approx(ROWS / N, rel=0.1)
+
+
+def test_times_of_day_come_back(rng):
+    clock = [datetime.time(rng.integers(7, 18), rng.integers(60)) for _ in range(ROWS)]
+    fake = synthetic(BASE.assign(clock=pd.Series(clock).mask(rng.random(ROWS) < 0.2, None)))
+    hours = pd.Series([cell.hour for cell in fake.clock.dropna()])
+    assert set(hours) == set(range(7, 18)) and len(hours) / len(fake) == pytest.approx(
+        0.8, abs=0.05
+    )
+
+
+def test_staggered_entry_a_fixed_end_and_death(rng):
+    day = rng.integers(0, 900, N)[WHO] + VISIT * 90 + rng.integers(0, 20, ROWS)
+    table = BASE.assign(t=day)[day <= 1000]
+    lag = np.where(rng.random(N) < 0.3, rng.integers(0, 90, N), np.nan)
+    fake = synthetic(table.assign(died=table.groupby("id").t.transform("max") + lag[table.id]))
+    assert fake.t.max() <= 1000 and (fake.t == fake.t.max()).mean() < 0.02
+    assert fake.groupby("id").t.min().std() == pytest.approx(260, rel=0.15)
+    assert fake.died.notna().mean() > 0.2 and not (fake.t > fake.died).any()
+
+
+def test_wards_stages_zeros_and_blanks(rng):
+    ward, low, smoker = rng.integers(0, 12, ROWS), rng.normal(80, 15, ROWS).round(), WHO % 5 < 2
+    stage = pd.Series(rng.random(ROWS) < 0.3).groupby(WHO).cumsum().clip(0, 3)
+    stages = ["mild", "moderate", "bad", "end"]
+    table = BASE.assign(
+        ward=[f"w{w}" for w in ward],
+        hospital=[f"h{w // 4}" for w in ward],
+        stage=[stages[s] for s in stage],
+        cost=np.where(rng.random(ROWS) < 0.8, 0, rng.lognormal(6, 1.5, ROWS)).round(2),
+        smoker=smoker,
+        packs=np.where(smoker, rng.integers(1, 30, ROWS), np.nan),
+        low=np.where(rng.random(ROWS) < 0.3, np.nan, low),
+        high=np.where(rng.random(ROWS) < 0.3, np.nan, low + rng.integers(1, 30, ROWS)),
+    )
+    fake = synthetic(table)
+    assert fake.groupby("ward").hospital.nunique().max() == 1
+    assert fake.stage.map(stages.index).groupby(fake.id).diff().min() == 0
+    assert fake.packs.notna().equals(fake.smoker) and not (fake.low > fake.high).any()
+    assert (fake.cost == 0).mean() == pytest.approx(0.8, abs=0.04)
+    assert fake.cost.quantile(0.97) == pytest.approx(table.cost.quantile(0.97), rel=0.35)
+    assert fake.x.std() == pytest.approx(table.x.std(), rel=0.15)
+
+
+def test_odd_frames(rng):
+    table = BASE.assign(label=rng.choice(["a", "b", None], ROWS), empty=None, one=1)
+    table = table.convert_dtypes(dtype_backend="pyarrow").set_axis(rng.permutation(ROWS))
+    table[5], table[""] = np.where(rng.random(ROWS) < 0.1, np.inf, rng.normal(size=ROWS)), VISIT * 2
+    fake = synthetic(pd.concat([table, table[:30]]))
+    assert np.isinf(fake[5]).mean() == pytest.approx(0.1, abs=0.04) and set(fake.one) == {1}
+    assert fake.label.isna().mean() == pytest.approx(1 / 3, abs=0.06)
+    assert len(synthetic(BASE[VISIT == 0])) == 600
