@@ -67,14 +67,13 @@ COHORTS = cohorts.COHORTS | {
         categorical=["kids", "disab"],
         model="lnhr ~ lnwg + kids + age + disab",
     ),
-    # A trial against toenail infection: 294 patients, up to seven visits at times of their own.
-    "toenail": Cohort(
-        from_r("HSAUR", "toenail"),
-        id="patientID",
+    # A trial in rheumatoid arthritis: 302 patients rate themselves from 1 to 5, at three visits.
+    "arthritis": Cohort(
+        from_r("multgee", "arthritis"),
+        id="id",
         time="time",
-        static=["treatment"],
-        categorical=["outcome", "treatment", "visit"],
-        model="outcome ~ time * treatment",
-        on_grid=False,
+        static=["sex", "age", "trt", "baseline"],
+        categorical=["y", "sex", "trt", "baseline"],
+        model="y ~ time + trt + baseline + age",
     ),
 }

@@ -132,9 +132,10 @@ def chart(means: pd.DataFrame) -> Plot:
             ):
                 axes.plot(own[column], own.index.get_level_values(0), "o", label=source)
             axes.set(title=title, xscale="log" if column == "cpu_s" else "linear")
+            axes.xaxis.set_major_formatter("{x:g}")
             axes.grid(axis="y", alpha=0.3)
         figure.axes[0].invert_yaxis()
-        figure.axes[1].legend()
+        figure.axes[1].legend(loc="lower right")
 
     return Plot("Generators by cohort", draw, (8, 2.8))
 
