@@ -25,6 +25,7 @@ _HOME = {
     "PopulationModel": ".generators.dosing.population",
     "Prior": ".generators.dosing.prior",
     "ProtectionWarning": ".data.errors",
+    "Spec": ".data.spec",
     "StatisticalWarning": ".data.errors",
     "Vambn": ".generators.vambn.model",
     "VisitChain": ".generators.chain.model",
@@ -76,6 +77,7 @@ if TYPE_CHECKING:
     from .data.files import write_table as write_table
     from .data.logs.events import Events as Events
     from .data.logs.measurements import Measurements as Measurements
+    from .data.spec import Spec as Spec
     from .datasets.atus import read_atus as read_atus
     from .datasets.donald import donald_modules as donald_modules
     from .datasets.donald import read_donald as read_donald

@@ -31,6 +31,7 @@ def test_hourly_readings_across_a_clock_change(rng):
     hours = pd.to_timedelta(rng.integers(0, 1440, N)[WHO] + VISIT, "h")
     fake = synthetic(BASE.assign(t=pd.Timestamp("2021-03-01", tz="Europe/Berlin") + hours))
     assert (fake.groupby("id").t.diff().dropna() == pd.Timedelta("1h")).all()
+    assert len(fake) / 600 == pytest.approx(ROWS / N, rel=0.07)
 
 
 @pytest.mark.parametrize("pattern", ["period", "stamp", "%Y-%m", "%Y%m"])

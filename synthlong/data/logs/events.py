@@ -154,9 +154,8 @@ class Events(Log):
         spans = self.spans(zero, labels)
         from_origin = len(np.unique(spans.subject[spans.start <= 0])) >= 0.99 * len(self)
         horizon = self._horizon(spans) if kinds is None and from_origin else np.nan
-        length, count = window(
-            spans, self.clock, *self.chosen(width=width, count=count), self._shared_by
-        )
+        width, count = self.chosen(width=width, count=count)
+        length, count = window(spans, self.clock, width, count, self._shared_by)
         columns: list[Hashable] = (
             [measure] if self.kind is None else [str(label) for label in labels.labels]
         )

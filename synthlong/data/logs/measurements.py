@@ -99,8 +99,8 @@ class Measurements(Log):
 
     def _column_roles(self, labels: Form) -> dict[str, Any]:
         """Which other columns go with the code, with the time, or with the single result."""
-        code = labels.read(self.cells("code"))
-        rows, code = self._rows[~np.isnan(code)], code[~np.isnan(code)].astype(int)
+        places = labels.read(self.cells("code"))
+        rows, code = self._rows[~np.isnan(places)], places[~np.isnan(places)].astype(int)
         examples = rows.iloc[first_rows(code, len(labels.labels))].astype(object)
         roles: dict[str, Any] = {"own": [self._columns["value"]], "by_visit": [], "by_code": {}}
         for name in self.roster.varying(list(self._columns.values())):

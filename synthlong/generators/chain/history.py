@@ -37,6 +37,7 @@ class Encoder:
     affinity: Floats | None = None  # predicts each flag from the row so far
     bends: Floats = field(default_factory=lambda: np.empty(0))  # scores where an effect may turn
     restless: float = 0.0  # the share of steps in which the value changes
+    timed: bool = False  # steps are in days, of which an hour is no exact number
 
     @property
     def width(self) -> int:
@@ -58,7 +59,8 @@ class Encoder:
         """How the value moved: the score of its step, or 1 for another label."""
         if self.step is None:
             return (np.abs(values - last) > 0).astype(float)
-        return np.nan_to_num(self.step.score(values - last))
+        steps = values - last
+        return np.nan_to_num(self.step.score(steps.round(9) if self.timed else steps))
 
 
 def _is_clock(steps: Floats, gaps: Floats) -> bool:
@@ -75,7 +77,8 @@ def fit_encoder(schema: Schema, panel: Panel, j: int) -> Encoder:
         schema.min_subjects,
         j == schema.time,
     )
-    steps = panel.steps(values)
+    timed = column.form.is_date or column.form.style == "duration"
+    steps = panel.steps(values).round(9) if timed else panel.steps(values)
     moves = not column.discrete and not column.static and panel.count(~np.isnan(steps)) >= k
     flags: Floats = np.empty(0)
     if column.levels is not None and len(column.levels) > 2:
@@ -97,6 +100,7 @@ def fit_encoder(schema: Schema, panel: Panel, j: int) -> Encoder:
         flags,
         degree,
         bool(np.isnan(values).any()),
+        timed=timed,
         bends=np.array(BENDS * bent),
         restless=round(float((np.abs(steps) > 0).sum() / max(np.isfinite(steps).sum(), 1)), 2),
     )

@@ -6,7 +6,7 @@
 __all__ = ['MAX_BETWEEN', 'MAX_WITHIN', 'MAX_HABITS', 'MAX_LABELS', 'MAX_KINDS', 'PARTS_OF_DAY', 'Traits', 'describe', 'Moments',
            'fit_moments']
 
-# %% ../../../nbs/generators/chain/08_traits.ipynb #4170e718
+# %% ../../../nbs/generators/chain/08_traits.ipynb #9a6760ce
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -94,6 +94,7 @@ def describe(schema: Schema, layout: Layout, panel: Panel) -> Traits:
         features = _features(column, encoder, values, j == schema.time)
         if turn < layout.n_static:
             levels.append(features)
+            habits += [np.isnan(values)[:, None]] * encoder.blanks
             continue
         known = ~np.isnan(values)[:, None]
         seen = _sums(panel, known.astype(np.float32))
