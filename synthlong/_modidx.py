@@ -1927,6 +1927,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                  'synthlong/generators/chain/walk.py'),
                                                  'synthlong.generators.chain.walk.Walk._possible': ( 'generators/chain/walk.html#walk._possible',
                                                                                                      'synthlong/generators/chain/walk.py'),
+                                                 'synthlong.generators.chain.walk.Walk._settle': ( 'generators/chain/walk.html#walk._settle',
+                                                                                                   'synthlong/generators/chain/walk.py'),
                                                  'synthlong.generators.chain.walk.Walk._visit': ( 'generators/chain/walk.html#walk._visit',
                                                                                                   'synthlong/generators/chain/walk.py'),
                                                  'synthlong.generators.chain.walk.Walk.run': ( 'generators/chain/walk.html#walk.run',

@@ -221,17 +221,27 @@ class Walk:
                     break
         return who, rows, features
 
-    def _possible(self, who: Ints, rows: Floats) -> Mask:
+    def _possible(self, who: Ints, rows: Floats, static_only: bool = False) -> Mask:
         low, high = np.transpose([(column.low, column.high) for column in self.schema.columns])
         possible = ~(((rows < low) | (rows > high)) & ~self.fixed).any(axis=1)
         for rule, memory in zip(self.rules, self.remembered, strict=True):
-            possible &= ~(np.abs(rule.error(memory[who], rows)) > 0)
+            if not static_only or np.isin(rule.places, self.chain.layout.static).all():
+                possible &= ~(np.abs(rule.error(memory[who], rows)) > 0)
         return possible
+
+    def _settle(self, who: Ints) -> None:
+        """Draw the static values. They stay if a visit is tried again, or easy ones would win."""
+        for attempt in range(ATTEMPTS):
+            _, rows, features = self._attempt(who, range(self.chain.layout.n_static))
+            good = self._possible(who, rows, static_only=True) | (attempt == ATTEMPTS - 1)
+            self.rows[who[good]], self.history.features[who[good]] = rows[good], features[good]
+            if not len(who := who[~good]):
+                break
 
     def _visit(self, who: Ints, first: bool) -> Ints:
         """Draw the next row of `who` into `rows`, and say who had one."""
         layout, visited, finished = self.chain.layout, [], []
-        turns = range(0 if first else layout.n_static, len(layout.order))
+        turns = range(layout.n_static, len(layout.order))
         for attempt in range(ATTEMPTS):
             who, rows, features = self._attempt(who, turns)
             # Everyone needs a first visit. The base redraws a subject whose first breaks a rule.
@@ -249,7 +259,8 @@ class Walk:
 
     def statics(self) -> Floats:
         """Static values alone, for subjects without relatives."""
-        return self._attempt(np.arange(len(self.group)), range(self.chain.layout.n_static))[1]
+        self._settle(np.arange(len(self.group)))
+        return self.rows
 
     def run(self) -> Panel:
         """All visits of all subjects."""
@@ -257,7 +268,7 @@ class Walk:
         for wave in waves(self.group):
             if len(done) and self.chain.layout.grouped:
                 self.history.meet_relatives(wave, done, self.group, self.rows)
-            who = wave
+            self._settle(who := wave)
             for visit in range(self.chain.most_visits):
                 if not len(who := self._visit(who, first=not visit)):
                     break
