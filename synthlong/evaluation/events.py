@@ -243,11 +243,8 @@ def score_events(
         tables["Quartiles of an episode's duration"] = pd.DataFrame(
             _durations(ours, theirs, kinds, bins.per_minute, k), index, header
         ).dropna()
-    everyone = {"all subjects": [np.ones(len(log), bool) for log in (real, synthetic)]}
-    groups, quartiles = (
-        everyone | members,
-        _quartiles(ours, theirs, everyone | members, names[:MAX_PLOTS], k, rng),
-    )
+    groups = {"all subjects": [np.ones(len(log), bool) for log in (real, synthetic)]} | members
+    quartiles = _quartiles(ours, theirs, groups, names[:MAX_PLOTS], k, rng)
     tables["Quartiles per interval, worst subgroups first"] = quartiles.head(10)
     findings = _findings(
         tables["Per subject"], quartiles, bins.width / bins.per_minute if lasting else 10

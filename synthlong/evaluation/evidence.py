@@ -76,6 +76,8 @@ class Evidence:
         predict: Sequence[str],
         rng: np.random.Generator,
     ) -> None:
+        if isinstance(real, Dataset):  # read once, for the visits and for the sections
+            synthetic = real.alike(synthetic)
         pair = Pair(cohort_of(real), visits_of(real, synthetic))
         unseen = (
             None
@@ -92,9 +94,7 @@ class Evidence:
         self.detection = detect(pair, unseen, rng)
         self.predictions = [predict_pair(pair, target, unseen, rng) for target in predict]
         self.subgroups = self._score_subgroups(rng)
-        self.sections = (
-            self._sections(real, real.alike(synthetic), rng) if isinstance(real, Dataset) else []
-        )
+        self.sections = self._sections(real, synthetic, rng) if isinstance(real, Dataset) else []
         parts = (
             self.diagnosis,
             self.distributions,

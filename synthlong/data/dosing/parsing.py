@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .records import DOSE, OTHER, SAMPLE, count_within, run_starts
+from .records import DOSE, OTHER, SAMPLE, count_within
 from .roles import Roles, plain_name
 from ..errors import InputError
 from ..forms import Form, label_key
-from ..panel import Floats, Ints, Mask
+from ..panel import Floats, Ints, Mask, run_starts
 from ..schema import number_ids
 
 MAX_EVENTS = 5_000_000

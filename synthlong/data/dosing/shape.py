@@ -24,9 +24,9 @@ from synthlong.data.dosing.recipes import (
     static_quantities,
     varying_quantities,
 )
-from .records import Records, join_records, run_starts
+from .records import Records, join_records
 from ..forms import label_key
-from ..panel import Floats, Ints, Panel
+from ..panel import Floats, Ints, Panel, run_starts
 from ..schema import Schema
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ __all__ = ['filled', 'one_line', 'as_diaries', 'own_lines', 'instants']
 import numpy as np
 
 from .transform import Spans
-from ..panel import Floats
+from ..panel import Floats, run_starts
 
 # %% ../../../nbs/data/logs/01_inverse.ipynb #d41cab15
 def _on_lattice(times: Floats, unit: float) -> Floats:
@@ -64,17 +64,15 @@ def one_line(
 
 def _joined(spans: Spans, noise: float) -> Spans:
     subject, start, end, kind = spans
-    opens = np.ones(len(start), bool)
-    opens[1:] = (
-        (subject[1:] != subject[:-1]) | (kind[1:] != kind[:-1]) | (start[1:] - end[:-1] > noise)
-    )
+    opens = run_starts(subject, kind)
+    opens[1:] |= start[1:] - end[:-1] > noise
     return Spans(subject[opens], start[opens], end[np.roll(opens, -1)], kind[opens])
 
 
 def as_diaries(spans: Spans, horizon: float, width: float) -> Spans:
     """Ordered episodes stretched to leave no gap up to `horizon`. None starts an interval later."""
     subject, start, end, kind = spans.where(spans.start < np.ceil(horizon / width) * width)
-    first = np.diff(subject, prepend=-1) != 0
+    first = run_starts(subject)
     end = np.where(np.roll(first, -1), end.clip(horizon), np.roll(start, -1))
     return _joined(Spans(subject, np.where(first, 0, start), end, kind), 0)
 

@@ -20,7 +20,7 @@ from .clock import Clock
 from .intervals import INTERVAL
 from .log import Origin
 from .roster import with_blanks
-from ..panel import Floats, Ints
+from ..panel import Floats, Ints, run_starts
 from ..rules.core import Band
 
 SUMMARIES, RARE = ("last", "first", "mean", "median", "min", "max"), "(rare codes)"
@@ -79,9 +79,7 @@ class Summaries:
             & (True if self.count is None else (interval >= 1) & (interval <= self.count))
         )
         new = later.copy()
-        new[later] = np.r_[True, (np.diff(subject[later]) != 0) | (np.diff(interval[later]) != 0)][
-            : later.sum()
-        ]
+        new[later] = run_starts(subject[later], interval[later])
         absent = np.setdiff1d(np.arange(len(statics)), subject[new])
         visit, whose = new.cumsum() - 1, np.r_[subject[new], absent]
         cells: dict[Hashable, Any] = dict(statics.iloc[whose].reset_index(drop=True).items())

@@ -9,8 +9,8 @@ __all__ = ['RESAMPLES', 'MAX_LEVELS', 'DOSE_SPREAD', 'after_later_dose', 'profil
 import numpy as np
 import pandas as pd
 
-from ...data.dosing.records import Records, count_within, run_starts
-from ...data.panel import Floats, Ints, Mask
+from ...data.dosing.records import Records, count_within
+from ...data.panel import Floats, Ints, Mask, run_starts
 from ...data.protection import shared_values
 from .structure import BEYOND_CHANCE, Part
 from ..variables import Finding

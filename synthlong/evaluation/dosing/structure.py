@@ -14,9 +14,9 @@ from scipy import stats
 
 from ...data.dosing.layout import written_rows
 from ...data.dosing.recipes import mistaken
-from ...data.dosing.records import SAMPLE, Records, count_within, run_starts
+from ...data.dosing.records import SAMPLE, Records, count_within
 from ...data.dosing.table import Dosing
-from ...data.panel import Floats, Ints, Mask
+from ...data.panel import Floats, Ints, Mask, run_starts
 from ...data.protection import safe_range
 from ..variables import Finding
 

@@ -14,15 +14,9 @@ import pandas as pd
 from scipy.interpolate import BSpline
 from scipy.special import ndtr, ndtri
 
-from synthlong.data.dosing.records import (
-    Records,
-    count_within,
-    current_dose,
-    run_starts,
-    study_time,
-)
+from ...data.dosing.records import Records, count_within, current_dose, study_time
 from ...data.dosing.shape import DosingShape
-from ...data.panel import Floats, Ints, Mask
+from ...data.panel import Floats, Ints, Mask, run_starts
 from ...data.protection import safe_range
 from .exposure import Reference, start_reference
 from ...stats.quantiles import Marginal, fit_marginal

@@ -17,8 +17,8 @@ from scipy.special import ndtr
 
 from ...data.columns import Column
 from ...data.dosing.recipes import CellTable
-from ...data.dosing.records import Records, latest, pick, run_starts
-from ...data.panel import Floats, Ints, Panel
+from ...data.dosing.records import Records, latest, pick
+from ...data.panel import Floats, Ints, Panel, run_starts
 from ...data.protection import safe_range
 from .choices import PASS, Choice, combine, fit_choice, subjects_behind
 from ...stats.quantiles import Marginal, fit_marginal, normal_score

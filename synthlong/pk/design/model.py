@@ -15,10 +15,10 @@ from scipy.special import ndtr
 
 from ...data.columns import Column
 from ...data.dosing.endpoints import commonest, round_to
-from ...data.dosing.records import Records, count_within, latest, run_starts, wander
+from ...data.dosing.records import Records, count_within, latest, wander
 from ...data.dosing.shape import DOSING_PARTS, DosingShape
 from ...data.dosing.table import Dosing
-from ...data.panel import Floats, Ints
+from ...data.panel import Floats, Ints, run_starts
 from .bins import Bins, find_bins, fit_bins
 from .choices import Choice, Frequencies
 from .covariates import Baselines, Drift, Drifts, fit_baselines, fit_drifts

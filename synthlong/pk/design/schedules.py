@@ -12,9 +12,9 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 from scipy.special import softmax
 
-from ...data.dosing.records import DOSE, SAMPLE, Records, run_starts
+from ...data.dosing.records import DOSE, SAMPLE, Records
 from ...data.errors import InputError
-from ...data.panel import Floats, Ints, Panel
+from ...data.panel import Floats, Ints, Panel, run_starts
 from ...data.protection import safe_range
 from .choices import PASS, Choice, combine, fit_choice, subjects_behind
 from .steps import FIRST, Steps, fit_steps

@@ -12,8 +12,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ...data.dosing.records import DOSE, Records, count_within, latest, pick, run_starts
-from ...data.panel import Floats, Ints, Mask
+from ...data.dosing.records import DOSE, Records, count_within, latest, pick
+from ...data.panel import Floats, Ints, Mask, run_starts
 from .bins import Bins, find_bins, fit_bins
 from .choices import combine, subjects_behind
 
