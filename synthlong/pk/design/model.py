@@ -240,9 +240,9 @@ class Design:
         return self.carry_out(shape, plan, baseline, rng)
 
 
-def regimens(study: Dosing) -> Ints:
+def regimens(study: Dosing, level: Ints | None = None) -> Ints:
     """Each real subject's regimen, numbered as in a drawn plan."""
-    level = fit_amounts(study.records, study.shape)[1]
+    level = fit_amounts(study.records, study.shape)[1] if level is None else level
     return Plan(study.records.subject, level, level, study.records.arm).regimen
 
 
@@ -254,7 +254,7 @@ def fit_design(study: Dosing) -> Design:
         fit_schedules(records, level, k),
         amounts,
         fit_timing(records, k),
-        fit_baselines(records.baseline, regimens(study), shape.covariates, k),
+        fit_baselines(records.baseline, regimens(study, level), shape.covariates, k),
         fit_drifts(records, shape.covariates, k),
     )
 
