@@ -563,6 +563,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                       'synthlong.data.forms.Form._dates': ('data/forms.html#form._dates', 'synthlong/data/forms.py'),
                                       'synthlong.data.forms.Form._timestamps': ( 'data/forms.html#form._timestamps',
                                                                                  'synthlong/data/forms.py'),
+                                      'synthlong.data.forms.Form.in_days': ('data/forms.html#form.in_days', 'synthlong/data/forms.py'),
                                       'synthlong.data.forms.Form.is_date': ('data/forms.html#form.is_date', 'synthlong/data/forms.py'),
                                       'synthlong.data.forms.Form.read': ('data/forms.html#form.read', 'synthlong/data/forms.py'),
                                       'synthlong.data.forms.Form.write': ('data/forms.html#form.write', 'synthlong/data/forms.py'),

@@ -88,8 +88,8 @@ class Column:
         least = np.ceil((low - self.origin) / self.unit - 1e-5)
         most = np.floor((high - self.origin) / self.unit + 1e-5)
         snapped = np.where(least <= most, np.clip(count, least, most), count) * self.unit
-        exact = self.form.is_date or self.form.style == "duration"
-        return snapped + self.origin if exact else (snapped + self.origin).round(9) + 0.0
+        snapped += self.origin
+        return snapped if self.form.in_days else snapped.round(9) + 0.0
 
     def cell(self, value: float) -> Any:
         """What a user would write for one encoded value."""
@@ -155,7 +155,7 @@ def _emptied(column: Column, why: str) -> Column:
 
 # %% ../../nbs/data/06_columns.ipynb #b4e0f372
 def _lattice(form: Form, values: Floats, subject: Ints, min_subjects: int) -> tuple[float, float]:
-    timed = form.is_date or form.style == "duration"
+    timed = form.in_days
     scale = 86_400 if timed else 1  # dates are rounded in seconds
     values = (values * scale).round(3) if timed else values
     unit = decimal_unit(values, subject, min_subjects)

@@ -87,6 +87,11 @@ class Form:
     def is_date(self) -> bool:
         return self.style in ("timestamp", "date", "text date")
 
+    @property
+    def in_days(self) -> bool:
+        """Whether the cells are dates or durations, whose numbers are days."""
+        return self.is_date or self.style == "duration"
+
     def read(self, cells: pd.Series) -> Floats:
         """Numbers for `cells`, NaN for those that are blank or cannot be read."""
         if self.style == "label":
