@@ -13,7 +13,7 @@ def test_labels_are_encoded_by_the_truncated_normal():
     rng = np.random.default_rng(0)
     labels = np.repeat([[0.0], [1.0]], [3000, 7000], axis=0)
     transform = fit_transform(labels, ["category"], 5)
-    encoded = transform.encode(labels, bell(labels.shape, rng))[:, 0]
+    encoded = transform.encode(labels, bell(rng.random(labels.shape)))[:, 0]
     assert stats.kstest(encoded[3000:], stats.truncnorm(-3, 3, 0.35, 0.7 / 6).cdf).pvalue > 0.01
     assert transform.decode(np.array([[-1.0], [0], [1], [2]])).ravel().tolist() == [1, 1, 0, 0]
 
@@ -71,6 +71,16 @@ def test_gaussian_does_not_span_the_real_rows():
     table = pd.DataFrame(
         {"id": np.repeat(range(30), 60), "t": list(range(60)) * 30, "x": rng.normal(size=1800)}
     )
-    assert (
-        len(sl.Gaussian().fit(sl.Cohort(table, "id", "t"), seed=0).learned_.model.directions) == 6
-    )
+    real = sl.Cohort(table, "id", "t")
+    assert len(sl.Gaussian(preset="paper").fit(real, seed=0).learned_.model.directions) == 6
+    assert len(sl.Gaussian().fit(real, seed=0).learned_.model.model.spread) == 6
+
+
+@pytest.mark.parametrize("generator", [sl.Gaussian, sl.Parzen])
+@pytest.mark.parametrize("preset", ["default", "paper"])
+def test_baselines_keep_dependence_and_take_subjects_who_are_all_alike(generator, preset):
+    real = two_visits(800)
+    wide = generator(preset=preset).fit(real, seed=0).sample(3000, seed=0).to_wide()
+    assert wide.x_1.corr(wide.x_2) == pytest.approx(real.to_wide().corr().x_1.x_2, abs=0.1)
+    alike = sl.Cohort(real.table.assign(x=1), "id", "visit")
+    assert set(generator(preset=preset).fit(alike, seed=0).sample(9, seed=0).table.x) == {1}

@@ -223,3 +223,15 @@ def test_a_rule_does_not_bind_where_its_column_is_blank(method):
     real = sl.Cohort(table, "id", "t", rules="end == 7 * week + 28")
     fake = sl.synthesize(real, method, seed=0).synthetic.table
     assert (fake.week == 40).mean() == pytest.approx(0.2, abs=0.05) and fake.week.notna().all()
+
+
+@pytest.mark.parametrize("one_way", [True, False])
+def test_moves_back_are_ruled_out_together(one_way):
+    """Few subjects are ever "bad", so no single move back from there would count as a rule."""
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"id": np.repeat(range(100), 5), "t": list(range(5)) * 100})
+    moves = rng.choice([0, 1, 1 if one_way else -1], 500, p=[0.7, 0.2, 0.1])
+    stage = pd.Series(moves).groupby(table.id).cumsum().clip(0, 3)
+    table["stage"] = np.array(["mild", "moderate", "bad", "end"])[stage]
+    rules = sl.Cohort(table, "id", "t").rules
+    assert ("if previous(stage) == 'bad' then stage in ('bad', 'end')" in rules) == one_way

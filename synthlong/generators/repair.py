@@ -9,11 +9,44 @@ __all__ = ['repair']
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.sparse.csgraph import shortest_path
 
 from ..data.columns import Column
-from ..data.panel import Floats, Mask, Panel
-from ..data.rules.core import Allowed, Draft, Rule, allowed_next
+from ..data.panel import Floats, Ints, Mask, Panel
+from ..data.rules.core import Allowed, Band, Draft, Never, Rule, allowed_next
 from ..data.schema import Schema
+
+# %% ../../nbs/generators/04_repair.ipynb #c291e77b
+def _moves_needed(rules: Sequence[Rule], j: int, column: Column) -> Floats | None:
+    """How many visits it takes from each label to each other, if rules forbid some moves."""
+    own = [r for r in rules if isinstance(r, Never) and {*r.places} == {j} and r.remembers]
+    if not own or not column.discrete or (levels := column.levels) is None:
+        return None
+    possible = np.ones((len(levels), len(levels)), bool)
+    for rule in own:
+        met = np.ones_like(possible)
+        for test in rule.conditions:
+            met &= test(levels[:, None] if test.previous else levels)
+        possible &= ~met
+    return shortest_path(possible, unweighted=True)
+
+
+def _progress(values: Floats, rules: Sequence[Rule], j: int, column: Column) -> Floats | None:
+    """How far along each value is, if the column only moves one way."""
+    for rule in rules:
+        if isinstance(rule, Band) and rule.places == [j] and rule.earlier == [-rule.weights[0]]:
+            if (rule.low >= 0) != (rule.high <= 0):
+                return values * rule.weights[0] * (1 if rule.low >= 0 else -1)
+    if (moves := _moves_needed(rules, j, column)) is None or column.levels is None:
+        return None
+    return np.interp(values, column.levels, -np.isfinite(moves).sum(axis=1))
+
+
+def _sorted_by(progress: Floats, panel: Panel) -> Ints:
+    """An order of the rows that sorts within subjects, and leaves blanks where they are."""
+    order, known = np.arange(len(progress)), np.flatnonzero(~np.isnan(progress))
+    order[known] = known[np.lexsort((progress[known], panel.subject[known]))]
+    return order
 
 # %% ../../nbs/generators/04_repair.ipynb #a02d776e
 def _mirrored(values: Floats, low: Floats, high: Floats) -> Floats:
@@ -21,10 +54,19 @@ def _mirrored(values: Floats, low: Floats, high: Floats) -> Floats:
     return high - np.abs((values - low) % (2 * width) - width)
 
 
-def _mend(column: Column, allowed: Allowed, drawn: Floats, hidden: Floats, last: Floats) -> Floats:
+def _mend(
+    column: Column,
+    allowed: Allowed,
+    drawn: Floats,
+    hidden: Floats,
+    last: Floats,  # the subject's previous value
+    step: Floats,  # from the value that was drawn for that one
+    moves: Floats | None,
+) -> Floats:
     low, high = allowed.bounds(column)
-    outside = (hidden < low) | (hidden > high)
-    inside = hidden if column.discrete else np.where(outside, _mirrored(hidden, low, high), hidden)
+    outside = ((hidden < low) | (hidden > high)) & (not column.discrete)
+    stepped = np.where(np.isnan(last + step), hidden, last + step)
+    inside = np.where(outside, _mirrored(stepped, low, high), hidden)
     inside = column.snap(inside, *((-np.inf, np.inf) if column.discrete else (low, high)))
     pinned = allowed.pinned(column)
     fixed = column.snap(np.where(pinned, allowed.low, 0), -np.inf, np.inf)
@@ -35,11 +77,13 @@ def _mend(column: Column, allowed: Allowed, drawn: Floats, hidden: Floats, last:
     options = [np.where(pinned, fixed, inside), np.where(np.isnan(last), inside, last)]
     if column.levels is not None:
         usable = allowed.admits(column.levels[:, None] + 0 * low)
-        options.append(
-            column.levels[
-                np.where(usable, np.abs(column.levels[:, None] - hidden), np.inf).argmin(axis=0)
-            ]
-        )
+        distance = np.where(usable, np.abs(column.levels[:, None] - hidden), np.inf)
+        options.append(column.levels[distance.argmin(axis=0)])
+        if moves is not None:
+            wanted = np.searchsorted(column.levels, inside).clip(max=len(moves) - 1)
+            way = np.where(usable, moves[:, wanted], np.inf)
+            nearer = column.levels[way.argmin(axis=0)]
+            options.insert(1, np.where(np.isfinite(way.min(axis=0)), nearer, inside))
     for option in options + [np.full(len(values), np.nan)] * column.has_blanks:
         better = ~settled & allowed.admits(option)
         values, settled = np.where(better, option, values), settled | better
@@ -59,13 +103,17 @@ def repair(
     columns, values, kept = schema.columns, panel.values.copy(), np.ones(len(panel.values), bool)
     low, high = np.transpose([(column.low, column.high) for column in columns])
     remembered = [rule.start(panel.n_subjects) for rule in rules]
-    last = np.full((panel.n_subjects, len(columns)), np.nan)
+    hidden, moves = hidden.copy(), [_moves_needed(rules, j, c) for j, c in enumerate(columns)]
+    for j in order:
+        progress = None if j == schema.time else _progress(values[:, j], rules, j, columns[j])
+        if progress is not None:
+            rows = _sorted_by(progress, panel)
+            values[:, j], hidden[:, j] = values[rows, j], hidden[rows, j]
+    last, last_hidden = np.full((2, panel.n_subjects, len(columns)), np.nan)
     for visit, (who, rows) in enumerate(panel.rounds()):
-        block, memory, known = (
-            values[rows],
-            [m[who] for m in remembered],
-            np.zeros(len(columns), bool),
-        )
+        block, memory = values[rows], [m[who] for m in remembered]
+        own_rows, known = hidden[rows], np.zeros(len(columns), bool)
+        steps = own_rows - last_hidden[who]
         possible = np.ones(len(who), bool)
         for j in order:
             if columns[j].static and visit:
@@ -74,7 +122,15 @@ def repair(
                 allowed = allowed_next(rules, memory, Draft(block, known, j, columns, schema.time))
                 if j == schema.time and visit:  # too late a visit is dropped, not moved
                     possible &= block[:, j] <= np.minimum(allowed.high, high[j])
-                block[:, j] = _mend(columns[j], allowed, block[:, j], hidden[rows, j], last[who, j])
+                block[:, j] = _mend(
+                    columns[j],
+                    allowed,
+                    block[:, j],
+                    own_rows[:, j],
+                    last[who, j],
+                    steps[:, j],
+                    moves[j],
+                )
             known[j] = True
         for rule, own in zip(rules, memory, strict=True):
             possible &= ~(np.abs(rule.error(own, block)) > 0)
@@ -83,6 +139,7 @@ def repair(
         possible |= visit == 0  # the base redraws a subject whose first visit breaks a rule
         values[rows], kept[rows], who, block = block, possible, who[possible], block[possible]
         last[who] = np.where(np.isnan(block), last[who], block)
+        last_hidden[who] = np.where(np.isnan(block), last_hidden[who], own_rows[possible])
         for rule, own in zip(rules, remembered, strict=True):
             own[who] = rule.remember(own[who], block)
     return Panel(values[kept], panel.subject[kept], panel.group)

@@ -13,6 +13,7 @@ from itertools import combinations, permutations
 
 import numpy as np
 import pandas as pd
+from scipy.sparse.csgraph import shortest_path
 
 from ..panel import Floats, Ints, Mask, Panel
 from ..protection import subject_maxima
@@ -199,6 +200,12 @@ def transitions(schema: Schema, panel: Panel, found: list[Factor]) -> Iterator[N
         leaving = moves.sum(axis=1) / (blind.sum(axis=1) - np.diag(blind)).clip(1e-9)
         expected = np.minimum(blind * leaving[:, None], subjects[:, None])
         ruled_out = ((moves == 0) & (expected >= needed)) | absorbing[:, None]
+        leads_to = np.isfinite(shortest_path(moves > 0, unweighted=True))
+        back = leads_to.T & ~leads_to & (chances >= needed)[:, None]
+        # Were there no direction, each subject who moves one way could as well have moved back.
+        onward = (before >= 0) & (code >= 0) & back[code, before]
+        if panel.count(onward) * np.log(2) >= needed + factor.size:
+            ruled_out |= back
         np.fill_diagonal(ruled_out, False)
         yield from _nevers(factor, factor, ruled_out, previous=True)
 

@@ -12,8 +12,9 @@ import numpy as np
 
 from ...data.errors import InputError
 from ...data.panel import Floats, Ints
-from .base import Blending, RowModel
+from .base import Blending
 from .donors import fit_blend, fit_paper_blend
+from ..tabular.flat import RowModel
 
 DONORS = {"default": 10, "paper": 5}
 

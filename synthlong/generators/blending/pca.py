@@ -12,7 +12,7 @@ import numpy as np
 
 from ...data.panel import Floats, Ints
 from .axes import Axes, Indicators
-from .base import BLENDING_PARTS, Blending, RowModel
+from .base import BLENDING_PARTS, Blending
 from synthlong.generators.blending.mixtures import (
     Mixture,
     Normals,
@@ -20,6 +20,7 @@ from synthlong.generators.blending.mixtures import (
     fit_mixture,
     fit_paper_scores,
 )
+from ..tabular.flat import RowModel
 
 # %% ../../../nbs/generators/blending/08_pca.ipynb #579601e4
 class Pca(Blending):

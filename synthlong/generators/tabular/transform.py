@@ -5,8 +5,10 @@
 # %% auto #0
 __all__ = ['Coding', 'Transform', 'fit_transform', 'bell']
 
-# %% ../../../nbs/generators/tabular/01_transform.ipynb #d0f2dcba
+# %% ../../../nbs/generators/tabular/01_transform.ipynb #fcec68d6
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -93,6 +95,10 @@ def fit_transform(
     )
 
 
-def bell(shape: tuple[int, ...], rng: np.random.Generator) -> Floats:
-    """Places within a stretch, from the published truncated normal distribution."""
-    return 0.5 + ndtri(rng.uniform(ndtr(-3), ndtr(3), shape)) / 6
+def bell(uniform: Any, inverse: Callable[[Any], Any] = ndtri) -> Any:
+    """Uniform numbers as places in a stretch, by the published truncated normal distribution.
+
+    Tensors need PyTorch's `inverse` of the normal distribution function.
+    """
+    tail = float(ndtr(-3))
+    return 0.5 + inverse(tail + (1 - 2 * tail) * uniform) / 6

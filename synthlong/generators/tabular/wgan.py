@@ -17,7 +17,8 @@ from tqdm import trange
 
 from ...data.errors import InputError
 from ...data.panel import Floats
-from .recipes import Recipe
+from .recipes import Training
+from .transform import bell
 from ...stats.devices import one_thread, pick_device
 from ...stats.workers import watched
 
@@ -54,33 +55,29 @@ def _batches(rows: Tensor, size: int, stream: torch.Generator) -> Iterator[Tenso
         order = torch.randperm(len(rows), generator=stream, device=rows.device)
         yield from order[: len(rows) // size * size].view(-1, size)
 
-# %% ../../../nbs/generators/tabular/04_wgan.ipynb #747b57dc
-def _bell(uniform: Tensor) -> Tensor:
-    return 0.5 + torch.special.ndtri(0.00135 + 0.9973 * uniform) / 6
-
-
+# %% ../../../nbs/generators/tabular/04_wgan.ipynb #b157e73d
 def train(
-    lows: Floats, widths: Floats, recipe: Recipe, seed: int, device: str | None
+    lows: Floats, widths: Floats, training: Training, seed: int, device: str | None
 ) -> list[Floats]:
     """The weights of the generator."""
     where = pick_device(device)
     stream = torch.Generator(where).manual_seed(seed)
     low, width = (torch.tensor(x, dtype=torch.float32, device=where) for x in (lows, widths))
-    least, most, size = low.min(dim=0).values, (low + width).max(dim=0).values, recipe.batch
+    least, most, size = low.min(dim=0).values, (low + width).max(dim=0).values, training.batch
     maker, critic = (
-        _network([*recipe.generator, low.shape[1]], stream),
-        _network([low.shape[1], *recipe.critic, 1], stream),
+        _network([*training.generator, low.shape[1]], stream),
+        _network([low.shape[1], *training.critic, 1], stream),
     )
     average, batches = [weight.detach().clone() for weight in maker], _batches(low, size, stream)
     optimisers = [
-        torch.optim.Adam(own, recipe.rate, (0.5, 0.9), fused=True) for own in (critic, maker)
+        torch.optim.Adam(own, training.rate, (0.5, 0.9), fused=True) for own in (critic, maker)
     ]
 
     def draw(n: int) -> Tensor:
         out = _forward(
-            maker, torch.randn(n, recipe.generator[0], generator=stream, device=where), 0.0
+            maker, torch.randn(n, training.generator[0], generator=stream, device=where), 0.0
         )
-        if not recipe.masses:
+        if not training.masses:
             return out.sigmoid()
         # The leak lets an output return from beyond an end. A larger one would show the critic.
         return torch.lerp(out.clamp(least, most), out, 0.001)
@@ -92,27 +89,20 @@ def train(
 
     with one_thread():
         for epoch in trange(
-            recipe.epochs, desc="Training", leave=False, delay=2, disable=not watched()
+            training.epochs, desc="Training", leave=False, delay=2, disable=not watched()
         ):
             with torch.no_grad():
-                fakes = draw(size * recipe.critic_steps).chunk(recipe.critic_steps)
+                fakes = draw(size * training.critic_steps).chunk(training.critic_steps)
             for fake in fakes:
                 rows = next(batches)
                 within = torch.rand(fake.shape, generator=stream, device=where)
-                real = low[rows] + width[rows] * (within if recipe.masses else _bell(within))
-                step(
-                    optimisers[0],
-                    critic_loss(
-                        critic,
-                        real,
-                        fake,
-                        torch.rand(size, 1, generator=stream, device=where),
-                        recipe.penalty,
-                    ),
-                )
+                within = within if training.masses else bell(within, torch.special.ndtri)
+                real = low[rows] + width[rows] * within
+                share = torch.rand(size, 1, generator=stream, device=where)
+                step(optimisers[0], critic_loss(critic, real, fake, share, training.penalty))
             step(optimisers[1], -_forward(critic, draw(size), 0.2).mean())
             for mean, weight in zip(average, maker, strict=True):
-                mean.lerp_(weight.detach(), min(1.0, 1 / (1 + recipe.averaged * epoch)))
+                mean.lerp_(weight.detach(), min(1.0, 1 / (1 + training.averaged * epoch)))
     weights = [mean.cpu().numpy() for mean in average]
     if not all(np.isfinite(weight).all() for weight in weights):
         raise InputError("Training gave no finite weights: use fewer epochs, or another method.")

@@ -22,6 +22,7 @@ from ...data.errors import InputError
 from ...data.panel import Panel
 from ...data.rules.core import Rule
 from ...data.schema import Schema
+from ..grid import grid_times
 from ...plots.style import COLOURS, Plot, shorten
 
 LARGEST_MODULE = 12
@@ -153,6 +154,5 @@ def propose_modules(
     modules: Mapping[str, Sequence[str]] | None = None,  # to keep; the rest is proposed
 ) -> Modules:
     """The modules that `Vambn(modules=modules)` would use."""
-    return choose_modules(
-        cohort.schema, cohort.panel, cohort.rule_set, not cohort.schema.on_grid, modules
-    )
+    with_time = grid_times(cohort.schema, cohort.panel) is None
+    return choose_modules(cohort.schema, cohort.panel, cohort.rule_set, with_time, modules)
