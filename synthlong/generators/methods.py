@@ -15,9 +15,9 @@ from ..data.dataset import Data, Dataset, Encodable
 from ..data.errors import InputError
 from ..data.files import FilePath
 from ..data.logs.clock import Clock
+from ..data.logs.codec import LogCodec, Origin
 from ..data.logs.episodes import Episodes
 from ..data.logs.intervals import Binning
-from ..data.logs.log import LogCodec, Origin
 from ..data.logs.roster import Roster
 from ..data.logs.summaries import Summaries
 from .base import SHAPE_PARTS, Generator

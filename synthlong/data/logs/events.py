@@ -17,16 +17,19 @@ import pandas as pd
 from ..cohort import Cohort, listed, with_attrs
 from ..errors import InputError
 from ..forms import Form, label_form
+from .codec import Origin, explain_blanks
 from synthlong.data.logs.episodes import (
     NUMBER,
     Episodes,
     diary_horizon,
     followed_date,
     is_exclusive,
+    shares_a_window,
+    stands_for_open,
     study_day,
 )
 from .intervals import INTERVAL, Binning, Intervals, window
-from .log import FIRST, Log, Origin, explain_blanks
+from .log import FIRST, Log
 from .roster import HAS_ROWS
 from .transform import MEASURES, Spans
 from ..schema import require_filled
@@ -73,7 +76,13 @@ class Events(Log):
                     f"Columns '{self._columns['start']}' and '{ends.name}' must both hold dates, "
                     "or both numbers."
                 )
-            self._ends = clock.read(ends)
+            still_open = stands_for_open(ends, clock, self.times)
+            self._ends = clock.read(ends.mask(still_open))
+            if (
+                len(np.unique(self.subject[still_open])) >= self.min_subjects
+                and still_open.sum() > ends.isna().sum()
+            ):
+                self._blanks = {ends.name: ends[still_open].iloc[0]}
             require_filled(
                 self._ends < self.times,
                 ends,
@@ -289,7 +298,8 @@ class Events(Log):
         )
         cohort.declare(layout.rules(cohort))
         explain_blanks(cohort)
-        if layout.origin.column == FIRST:  # whoever starts last must still be able to finish
+        # Whoever starts their diary last must still be able to finish it.
+        if layout.origin.column == FIRST and not np.isnan(layout.horizon):
             zero = cohort.schema.columns[cohort.schema.place(FIRST)]
             for names in zip(self._clocks, layout.drawn_first, strict=True):
                 date, since = (cohort.schema.columns[cohort.schema.place(name)] for name in names)
@@ -312,6 +322,17 @@ class Events(Log):
         if tabular and not self.episodes.others and len(self._clocks) > 1:
             spans = self.spans(self.resolve(None))
             lasting = np.isfinite(spans.end) & (spans.end > spans.start) & (spans.start >= 0)
-            if lasting.sum() == len(self.table):
+            if lasting.sum() == len(self.table) and shares_a_window(spans, len(self)):
                 return self.to_intervals()
+        if tabular and self._staggered:
+            return self._with(self.table, self._given_subjects, origin="first").cohort
         return self.cohort
+
+    @property
+    def _staggered(self) -> bool:
+        """Whether subjects' times differ more by their entry than by what happens to them."""
+        if self._settings["origin"] is not None or self.episodes.origin.clock:
+            return False
+        return bool(
+            np.nanstd(self.first_times) > np.nanstd(self.times - self.first_times[self.subject])
+        )

@@ -17,8 +17,8 @@ from ..cohort import Cohort
 from ..errors import InputError
 from ..forms import Form
 from .clock import Clock, check_count
+from .codec import LogCodec, Origin
 from .inverse import as_diaries, filled, instants, one_line, own_lines
-from .log import LogCodec, Origin
 from .transform import Spans, measured
 from ..panel import Ints
 from ..protection import safe_range
@@ -143,8 +143,10 @@ class Intervals(Cohort):
             raise AttributeError(name)
         if self._refusal:
             raise InputError(self._refusal)
-        vars(self).update(vars(Cohort(self.table, self.id, INTERVAL, **self._options)) | vars(self))
-        return vars(self)[name]
+        kept = self.table, self.codec, self.origin
+        super().__init__(self.table, self.id, INTERVAL, **self._options)
+        self.table, self.codec, self.origin = kept
+        return getattr(self, name)
 
     @property
     def id(self) -> Hashable:

@@ -17,8 +17,9 @@ from ..cohort import Cohort, with_attrs
 from ..errors import InputError
 from ..forms import Form, label_key
 from .clock import check_count
+from .codec import Origin, explain_blanks
 from .intervals import INTERVAL
-from .log import Log, Origin, explain_blanks
+from .log import Log
 from .roster import first_rows, is_fixed_by
 from .summaries import SUMMARIES, Summaries
 from ..panel import Floats, Mask
@@ -103,11 +104,13 @@ class Measurements(Log):
         rows, code = self._rows[~np.isnan(places)], places[~np.isnan(places)].astype(int)
         examples = rows.iloc[first_rows(code, len(labels.labels))].astype(object)
         roles: dict[str, Any] = {"own": [self._columns["value"]], "by_visit": [], "by_code": {}}
-        for name in self.roster.varying(list(self._columns.values())):
+        others = self.roster.varying(list(self._columns.values()))
+        if others:
+            moment = self._rows.groupby([self.subject, self.times]).ngroup().to_numpy()
+        for name in others:
             if is_fixed_by(rows[name], code):
                 roles["by_code"][name] = examples[name].where(examples[name].notna(), None).tolist()
             else:
-                moment = self._rows.groupby([self.subject, self.times]).ngroup().to_numpy()
                 roles["by_visit" if is_fixed_by(self._rows[name], moment) else "own"].append(name)
         if (needed := len(labels.labels) * len(roles["own"])) > MAX_COLUMNS:
             raise InputError(
@@ -138,6 +141,9 @@ class Measurements(Log):
             else self.clock.length(width),
             count=None if count is None else check_count(count),
             summary=summary,
+            interval=f"({INTERVAL})"
+            if INTERVAL in (*self._rows, *self.roster.people)
+            else INTERVAL,
             **self._column_roles(labels),
             **self._code_roles(labels, origin),
         )
@@ -163,7 +169,7 @@ class Measurements(Log):
             "dates": {layout.time: form.pattern} if form.pattern else {},
             "varying": [layout.time, *layout.repeated.values()],
         }
-        cohort = Cohort(table, self.id, INTERVAL, **self.cohort_options(table.columns, own))
+        cohort = Cohort(table, self.id, layout.interval, **self.cohort_options(table.columns, own))
         cohort.declare(
             [
                 layout.inside_interval(

@@ -17,8 +17,8 @@ from ..cohort import Cohort
 from ..errors import InputError
 from ..forms import Form, label_key
 from .clock import Clock
+from .codec import Origin
 from .intervals import INTERVAL
-from .log import Origin
 from .roster import with_blanks
 from ..panel import Floats, Ints, run_starts
 from ..rules.core import Band
@@ -55,6 +55,7 @@ class Summaries:
     width: float
     count: int | None
     summary: str
+    interval: str = INTERVAL  # the header of the intervals' numbers
 
     def _names(self, name: str) -> dict[Hashable, str]:
         return {column: f"{name}: {column}" if i else name for i, column in enumerate(self.own)}
@@ -89,7 +90,7 @@ class Summaries:
                 cells[title] = _summarised(
                     rows[column].iloc[own], subject[own], len(statics), "last"
                 ).array.take(whose)
-        cells[INTERVAL] = np.r_[interval[new], np.ones(len(absent), int)]
+        cells[self.interval] = np.r_[interval[new], np.ones(len(absent), int)]
         cells[self.time] = self.clock.write(np.r_[times[new], self.origin.times(statics)[absent]])
         first = np.r_[np.flatnonzero(new), np.full(len(absent), -1)]
         cells |= dict(with_blanks(rows[self.by_visit], first).items())
@@ -112,7 +113,7 @@ class Summaries:
         """The rule that a visit's time lies in its interval."""
         per, names = (
             self.clock.per_encoded,
-            [self.time, INTERVAL, *([self.origin.column] if self.origin.clock else [])],
+            [self.time, self.interval, *([self.origin.column] if self.origin.clock else [])],
         )
         low, places = (
             (self.origin.fixed - self.width) / per,
