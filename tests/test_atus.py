@@ -21,6 +21,12 @@ def test_reference_values_of_2014(shared):
     assert wide.weight.min() > 0
     diaries = sl.read_atus(shared / "data/atus")
     assert len(diaries.table) == 223_249 and diaries.episodes.horizon == 1440
+    with zipfile.ZipFile(shared / "data/atus/atusact_2014.zip") as archive:
+        stated = pd.read_csv(archive.open("atusact_2014.dat"), nrows=5000)
+    # Columns that the reader does not use give the same clock and the same codes.
+    clock = pd.to_timedelta(stated.TUSTARTTIM).dt.total_seconds() / 60
+    assert ((diaries.table.start[:5000] + 240) % 1440 == clock).all()
+    assert diaries.table.activity[:5000].eq("travel").equals(stated.TRCODE // 10_000 == 18)
 
 
 def publish(folder, name, years, pooled=False, zipped=False, lower=False):
@@ -29,7 +35,7 @@ def publish(folder, name, years, pooled=False, zipped=False, lower=False):
     people = pd.DataFrame({"TUCASEID": ids, "TUYEAR": years, "TUMONTH": 1, "TUDIARYDAY": 2})
     if pooled:
         people = people.assign(
-            TUFNWGTP=[-1 if year == 2020 else year + 0.5 for year in years], TU20FWGT=2020.5
+            TUFNWGTP=[0 if year == 2020 else year + 0.5 for year in years], TU20FWGT=2020.5
         )
     else:
         year = years[0]

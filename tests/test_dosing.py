@@ -56,6 +56,42 @@ def test_additional_doses_follow_a_tied_sample_and_end_at_a_reset():
     assert first.period.tolist() == [0, 0, 0, 0, 1, 1]
 
 
+def test_codes_mean_what_nonmems_help_says():
+    rows = [
+        (0, 100, 5, "12:00", 0, None, 101),
+        (20, 50, 0, "24:00", 3, None, 1),  # ends the series of additional doses
+        (30, "-", 0, 0, 0, 2.5, 100),
+        (40, "+", 0, 0, 0, 1.5, 101),
+    ]
+    table = pd.DataFrame(rows, columns="TIME AMT ADDL II SS CP=DV MDV".split())
+    records = sl.Dosing(pd.concat([table.assign(ID=i) for i in range(6)])).records.take([0])
+    assert records.time.tolist() == [0, 12, 20, 30, 40] and records.ss.tolist() == [0, 0, 1, 0, 0]
+    assert records.is_sample.tolist() == [False, False, False, True, False]
+
+
+@pytest.mark.parametrize(
+    "header, days",
+    [
+        ("DATE=DROP", ["10/13/1986", "10/13/1986", "10/14/1986"]),
+        ("DAT1", ["01-10-86", "01-10-86", "02-10-86"]),
+        ("DAT3", ["1986/01/10", "1986/01/10", "1986/02/10"]),
+        ("DATE", [0, 0, 1]),
+    ],
+)
+@pytest.mark.parametrize("times", [["9:15", "14:40", "8:30"], [9.25, 14.67, 8.5]])
+def test_dates_and_times_of_day_as_nonmem_translates_them(header, days, times):
+    one = pd.DataFrame({header: days, "TIME": times, "AMT": [9, 0, 0], "DV": [np.nan, 3.5, 1.5]})
+    table = pd.concat([one.assign(ID=i) for i in range(6)], ignore_index=True)
+    study = sl.Dosing(table)
+    assert study.records.since_dose[:3].round(2).tolist() == [0, 5.42, 23.25]
+    assert_frame_equal(written_back(study).drop(columns="ID"), table.drop(columns="ID"))
+
+
+def test_ignore_at_drops_rows_that_start_with_any_letter(tmp_path):
+    (tmp_path / "run.csv").write_text("ID,TIME,AMT,DV\n1,0,100,.\nX1,1,.,9\n1,2,.,5\n")
+    assert read_dosing_table(tmp_path / "run.csv", ignore="@").TIME.tolist() == [0, 2]
+
+
 def test_two_series_of_additional_doses_stay_two_rows():
     rows = [
         (0, 100, 6, 24, np.nan),
@@ -210,19 +246,23 @@ def test_model_output_comes_back_empty(trial, name):
     [
         (lambda t: t.drop(columns="DV"), "no column DV.*dv="),
         (lambda t: t.assign(EVID=t.EVID.replace(1, 5)), "'EVID' holds another event code"),
-        (lambda t: t.assign(TIME="08:30"), "'TIME' is not a number.*clock times"),
-        (lambda t: t.assign(TIME=pd.Timestamp(0)), "'TIME' is not a number.*dates"),
+        (lambda t: t.assign(TIME=np.where(t.EVID, "20:00", "08:30")), "'TIME'.*passes midnight"),
+        (lambda t: t.assign(TIME="morning"), "'TIME' holds text that is neither"),
+        (lambda t: t.assign(TIME=t.TIME.mask(t.index == 7, np.inf)), "'TIME' is not a number"),
         (lambda t: t.assign(TIME=t.TIME.mask(t.index == 7)), "'TIME' is empty.*data row 8"),
         (lambda t: t.assign(ID=t.ID.mask(t.index == 7)), "'ID' is empty"),
         (lambda t: t.assign(DV=t.DV.mask(t.index == 2, np.inf)), "'DV' is not a number"),
         (lambda t: t.assign(DV=t.DV.astype("str").mask(t.index == 2, "lost")), "'DV' is not a num"),
-        (lambda t: t.assign(TIME=t.TIME % 24, DATE=t.TIME // 24), "time of day beside 'DATE'"),
+        (
+            lambda t: t.assign(TIME=t.TIME % 24, DATE=t.TIME // 24, OCC=1),
+            "time of day beside 'DATE'",
+        ),
         (lambda t: t.assign(AMT=-t.AMT), "'AMT' is negative"),
         (lambda t: t.assign(RATE=-3), "'RATE' is negative"),
         (lambda t: t.assign(ADDL=2), "'II' is missing beside ADDL"),
         (lambda t: t.assign(ADDL=10**9, II=1), "over 5,000,000 events"),
         (lambda t: t.assign(SS=1), "'II' is missing beside SS"),
-        (lambda t: t.assign(SS=3, II=12), "'SS' is not 0, 1 or 2"),
+        (lambda t: t.assign(SS=4, II=12), "'SS' is not 0, 1, 2 or 3"),
         (lambda t: t.assign(CENS=2), "'CENS' is not -1, 0 or 1"),
         (lambda t: t.assign(CONT=0), "'CONT'.*not supported"),
         (lambda t: t.assign(DVID=t.CMT.where(t.index != 2)), "'DVID' is empty beside a value"),

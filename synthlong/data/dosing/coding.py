@@ -86,7 +86,15 @@ def _nominal(records: Records) -> Floats:
     options = [stated, np.where(records.is_dose, records.time, last + stated)]
     misses = [np.nan_to_num(np.abs(option - records.time)).mean() for option in options]
     fits = min(misses) <= 0.2 * np.abs(records.time - last).mean() + 0.02 * np.abs(last).mean()
-    return options[np.argmin(misses)] if fits else np.full(len(stated), np.nan)
+    if not fits:  # they may count from the first dose, where the clock does not
+        lead = pd.Series(records.time - stated)
+        miss = np.nan_to_num(
+            np.abs(lead - lead.groupby([records.subject, records.clock]).transform("median"))
+        )
+        return (
+            stated if miss.mean() <= 0.2 * np.abs(records.time - last).mean() else stated * np.nan
+        )
+    return options[np.argmin(misses)]
 
 # %% ../../../nbs/data/dosing/04_coding.ipynb #78874111
 def arm_keys(events: pd.DataFrame, table: pd.DataFrame, names: Sequence[Hashable]) -> pd.Series:
@@ -156,6 +164,8 @@ def _fit_endpoints(
     fresh = (events.time == began) & (events.clock == 0) & (events.ss.cumsum() == 0)
     given = doses.groupby(events.subject).ffill().fillna(0).mask(fresh, np.nan)
     samples = _shared(events.assign(given=given)[events.measured], "endpoint", min_subjects)
+    valued = _shared(samples.dropna(subset="value"), "endpoint", min_subjects)
+    samples = samples[samples.endpoint.isin(valued.endpoint)]
     if not 0 < samples.endpoint.nunique() <= MAX_ENDPOINTS:
         raise InputError(
             f"Column '{roles['dv']}' must hold values of 1 to {MAX_ENDPOINTS} endpoints, each from "

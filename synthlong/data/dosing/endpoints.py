@@ -140,7 +140,7 @@ def fit_endpoint(
     if len(scale):
         _with_scale(endpoint, scale.value.to_numpy(), scale.subject.to_numpy(), min_subjects)
     endpoint.flagged &= endpoint.levels is None
-    if endpoint.flagged and (seen.value[seen.value > 0].size or logged):
+    if endpoint.flagged and len(seen) and ((seen.value > 0).any() or logged):
         _with_limits(endpoint, rows, min_subjects)
     return endpoint
 

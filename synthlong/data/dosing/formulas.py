@@ -15,11 +15,12 @@ import numpy as np
 import pandas as pd
 
 from .endpoints import round_digits, round_to
-from .parsing import read_numbers
 from .recipes import DOSE_NAMES, TOLERATED, CellTable, mistaken
+from .times import read_numbers
 from ..forms import Form, infer_form
 from ..panel import Floats, Ints
 from ..protection import MIN_SUBJECTS, decimal_unit, holders
+from ..rules.formulas import roundest
 
 DOSES = ("first dose", "latest dose")
 MAX_SOURCES, MAX_STEPS, MAX_CHECKED = 20, 6, 2000
@@ -75,21 +76,12 @@ def _products(blank: Formula, cells: Floats, sources: pd.DataFrame) -> Iterator[
                 )
 
 
-def _roundest(low: float, high: float) -> float:
-    """The number with the fewest digits above `low`, up to `high`."""
-    options = (
-        round_to(np.array(high - unit / 2 + 1e-9 * unit), unit)
-        for unit in 10.0 ** np.arange(9, -9, -1)
-    )
-    return float(next((x for x in options if x > low), high))
-
-
 def _thresholds(blank: Formula, cells: Floats, sources: pd.DataFrame) -> Iterator[Formula]:
     for name, values in sources.items():
         spans = values.groupby(cells).agg(["min", "max"]).dropna().sort_values("min")
         above, below = spans["min"].to_numpy()[1:], spans["max"].to_numpy()[:-1]
         if len(spans) > 1 and (above > below).all():
-            keys = np.array([-np.inf, *map(_roundest, below, above)])
+            keys = np.array([-np.inf, *map(roundest, np.nextafter(below, np.inf), above)])
             yield replace(
                 blank, powers={name: 1.0}, steps=CellTable(keys, spans.index.to_numpy(float))
             )
@@ -108,7 +100,7 @@ def find_formulas(
     distinct = np.flatnonzero(~pd.concat([table, doses], axis=1).assign(_=subject).duplicated())
     rows, found = distinct[:: len(distinct) // MAX_CHECKED + 1], []
     sources, checked = (
-        numeric.iloc[rows].astype(float),
+        numeric.iloc[rows].astype(float).replace([np.inf, -np.inf], np.nan),
         {name: doses[name].to_numpy()[rows] for name in DOSES},
     )
     for name in sorted(table.columns[::-1], key=lambda name: not re.search(DOSE_NAMES, str(name))):

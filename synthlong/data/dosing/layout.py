@@ -26,6 +26,7 @@ from synthlong.data.dosing.recipes import (
 from .records import Records
 from .roles import plain_name
 from .shape import POSITION, DosingShape, quantities_of
+from .times import Offset, Restatement
 from ..forms import Form, dtype_name, infer_form, label_form
 from ..identifiers import IdMint
 from ..panel import Floats, Ints, Mask
@@ -111,13 +112,12 @@ def _covariate_schema(
     id: Hashable,
     names: list[Hashable],
     static: list[Hashable],
-    categorical: Sequence[Hashable],
+    kinds: dict[Hashable, str],
     min_subjects: int,
 ) -> Schema:
     position = pd.Series(subject).groupby(subject).cumcount()
     frame = pd.concat([position.rename(POSITION), table[names]], axis=1)
     frame[id] = subject
-    kinds = dict.fromkeys(categorical, "category")
     k = label_subjects(min_subjects, subject.max() + 1)
     schema = infer_schema(frame, attrs, id, POSITION, None, static, kinds, {}, k)[0]
     return replace(schema, mints=[IdMint.unlike(table[id])])
@@ -152,6 +152,7 @@ def infer_shape(
     coding: Codebook,
     categorical: Sequence[Hashable],
     dotted: dict[Hashable, str],
+    restatements: list[Restatement],  # that `table` has been through
     min_subjects: int,
 ) -> DosingShape:
     """The shape of a real table."""
@@ -193,8 +194,10 @@ def infer_shape(
     derived = [one.name for one in formulas if one.steps or not set(one.powers) <= set(covariates)]
     covariates = [name for name in covariates if name not in derived]
     fixed = [name for name in covariates if constant[name]]
+    kinds = {one.name: "number" for one in restatements if isinstance(one, Offset)}
+    kinds |= dict.fromkeys(categorical, "category")
     schema = _covariate_schema(
-        cells, attrs, rows.subject, roles["id"], covariates, fixed, categorical, min_subjects
+        cells, attrs, rows.subject, roles["id"], covariates, fixed, kinds, min_subjects
     )
     shown = {name: types for name in fixed if (types := _shown_on(cells[name], rows)) is not None}
     return DosingShape(
@@ -209,4 +212,5 @@ def infer_shape(
         min_subjects=min_subjects,
         n_subjects=records.n_subjects,
         notes=notes + schema.notes,
+        restatements=restatements,
     )

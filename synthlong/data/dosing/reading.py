@@ -9,6 +9,7 @@ __all__ = ['read_dosing_table', 'read_dosing']
 import gzip
 import re
 from pathlib import Path
+from string import ascii_letters
 from typing import Any
 
 import pandas as pd
@@ -40,7 +41,7 @@ def _data_lines(text: str, ignore: str) -> tuple[list[str], bool]:
     lines = [line for line in lines if not line.startswith("TABLE NO.")]
     cells = [re.split(r"[,;\t|]|\s+", line.strip()) for line in lines[:200]]
     numeric = [sum(bool(re.fullmatch(_NUMBER, cell.strip('"'))) for cell in row) for row in cells]
-    marks = ("#", ";", "@", *ignore)
+    marks = ("#", ";", "@", *ignore, *ascii_letters * ("@" in ignore))
     comment = [line.lstrip(' \t"').startswith(marks) for line in lines]
     top = next((i for i, n in enumerate(numeric) if n >= 2 and not comment[i]), len(lines))
     # Of the comments above the data, the one that is as wide as a row may be the header.

@@ -19,7 +19,7 @@ from ..panel import Floats, Ints, Mask, Panel, run_starts
 
 SAMPLE, DOSE, OTHER = 0, 1, 2
 
-# %% ../../../nbs/data/dosing/01_records.ipynb #c0ab0bc9
+# %% ../../../nbs/data/dosing/01_records.ipynb #13fea195
 def count_within(marked: Mask, subject: Ints) -> Ints:
     """How many of a subject's rows are marked, up to and including each."""
     total = np.cumsum(marked)
@@ -143,11 +143,9 @@ class Records:
 
     def take(self, subjects: Ints) -> "Records":
         """The records of these subjects, numbered in the order given."""
-        size = np.bincount(self.subject, minlength=self.n_subjects)
-        shift = (np.cumsum(size) - size)[subjects] - (np.cumsum(size[subjects]) - size[subjects])
-        subject = np.repeat(np.arange(len(subjects)), size[subjects])
-        taken = self.rows(np.arange(len(subject)) + shift[subject])
-        return replace(taken, subject=subject, arm=self.arm[subjects])
+        taken = Panel(np.arange(len(self.time), dtype=float), self.subject, self.arm).take(subjects)
+        rows = self.rows(taken.values.astype(int))
+        return replace(rows, subject=taken.subject, arm=self.arm[subjects])
 
 # %% ../../../nbs/data/dosing/01_records.ipynb #203c8156
 def study_time(records: Records, time: Floats | None = None) -> Floats:

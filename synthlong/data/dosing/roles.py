@@ -43,7 +43,7 @@ UNSUPPORTED = {
 # %% ../../../nbs/data/dosing/00_roles.ipynb #5b9dbb7a
 def plain_name(header: Hashable) -> str:
     """A header without case, punctuation and unit."""
-    return re.sub(r"[(\[].*|[\W_]", "", str(header).casefold())
+    return re.sub(r"[(\[=].*|[\W_]", "", str(header).casefold())
 
 
 def find_roles(headers: Sequence[Hashable], given: Mapping[str, Hashable | None]) -> Roles:

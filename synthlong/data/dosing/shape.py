@@ -7,7 +7,7 @@ __all__ = ['POSITION', 'DOSING_PARTS', 'fold_doses', 'quantities_of', 'DosingSha
 
 # %% ../../../nbs/data/dosing/07_shape.ipynb #812add4b
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -25,6 +25,7 @@ from synthlong.data.dosing.recipes import (
     varying_quantities,
 )
 from .records import Records, join_records
+from .times import ClockTime, Offset, Restatement, RowDate, as_written
 from ..forms import label_key
 from ..panel import Floats, Ints, Panel, run_starts
 from ..schema import Schema
@@ -98,6 +99,7 @@ class DosingShape:
     min_subjects: int
     n_subjects: int
     notes: list[str]  # what protection removes, without the values
+    restatements: list[Restatement] = field(default_factory=list)
 
     @property
     def roles(self) -> dict[str, Hashable]:
@@ -201,6 +203,7 @@ class DosingShape:
                 below = (rows.endpoint == place) & (rows.censored == 1)
                 table[self.roles["dv"]] = table[self.roles["dv"]].mask(below, endpoint.text)
         table = self._close_infusions(table, rows)[self.header].reset_index(drop=True)
+        table = as_written(table, self.restatements, self.roles["id"])
         for name, dtype in self.dotted.items():
             text = table[name].astype(object).map(label_key, na_action="ignore")
             table[name] = text.where(text.notna(), ".").astype(dtype)
@@ -214,4 +217,15 @@ class DosingShape:
         return Dosing.shaped(self.table(join_records(batches)), self)
 
 
-DOSING_PARTS = (DosingShape, Codebook, Endpoint, Route, Recipe, CellTable, Formula)
+DOSING_PARTS = (
+    DosingShape,
+    Codebook,
+    Endpoint,
+    Route,
+    Recipe,
+    CellTable,
+    Formula,
+    ClockTime,
+    RowDate,
+    Offset,
+)

@@ -90,7 +90,7 @@ class Blending(Tabular):
         design, width = learned.design, len(learned.blended)
         plan = design.schedules.draw(n, rng)
         values, rows = np.split(learned.model.draw(plan.regimen, rng), [width], axis=1)
-        baseline = design.baselines.draw(plan.regimen, shape.covariates, rng)
+        baseline = design.first_values(shape, plan, rng)
         for j, own in zip(learned.blended, values.T, strict=True):
             column, blank = shape.covariates[j], np.isnan(baseline[:, j])
             baseline[:, j] = np.where(blank, np.nan, column.snap(own, column.low, column.high))

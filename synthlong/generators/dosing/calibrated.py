@@ -15,13 +15,14 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from ...data.cohort import listed, plain_frame
+from ...data.cohort import listed
 from ...data.dosing.coding import Codebook
 from ...data.dosing.endpoints import Endpoint
-from ...data.dosing.parsing import Faults, as_keys, parse_events, read_numbers
+from ...data.dosing.parsing import Faults, as_keys, parse_events
 from ...data.dosing.records import Records
 from ...data.dosing.roles import find_roles
-from ...data.dosing.table import Dosing, tidy_table
+from ...data.dosing.table import Dosing, named_frame, tidy_table
+from ...data.dosing.times import ClockTime, read_numbers, restated
 from ...data.errors import InputError, StatisticalWarning, find_column
 from ...data.panel import Floats, Ints
 from .prior import Assumed, Prior, checked
@@ -112,8 +113,11 @@ class Calibrated(Prior):
         """The data, with no choice left that depends on more than the header and one subject."""
         if not isinstance(data, Dosing | pd.DataFrame):
             raise InputError("Calibrated needs a dosing table: read it with read_dosing.")
-        table = tidy_table(data.table if isinstance(data, Dosing) else plain_frame(data, []))[0]
+        table = tidy_table(data.table if isinstance(data, Dosing) else named_frame(data))[0]
         roles = data.shape.roles if isinstance(data, Dosing) else find_roles(list(table), {})
+        if isinstance(data, Dosing):  # the notation of the times is public, like the header
+            clocks = [one for one in data.shape.restatements if isinstance(one, ClockTime)]
+            table = restated(table, clocks, roles["id"])
         needed = 1 + ("response" in self.correct)
         if "dvid" in roles and len(self.endpoints) < needed:
             raise InputError(
