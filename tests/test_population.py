@@ -8,6 +8,7 @@ import pytest
 
 import synthlong as sl
 from synthlong.datasets.trial import TRUTH, simulate_trial
+from synthlong.evaluation.dosing.exposure import profiles
 from synthlong.pk.curves import Timeline, concentrations
 from synthlong.pk.nca import dose_slope, summarize
 from synthlong.pk.study import fit_study
@@ -243,11 +244,20 @@ def test_public_studies_get_a_model_and_keep_their_values(shared, name):
     study = sl.read_dosing(shared / "data" / "dosing" / name)
     synthetic = sl.PopulationModel().fit(study, seed=0).sample(400, seed=0)
     assert not synthetic.faults
+    if len(study) > 12:  # the quartiles of nimoData's three subjects per dose are mostly chance
+        np.testing.assert_allclose(quartiles(synthetic), quartiles(study), rtol=0.25)
     least = quartiles(study)[0] / 4
     real, drawn = (
         np.log(x.records.value[x.records.endpoint == 0].clip(least)) for x in (study, synthetic)
     )
     assert abs(drawn.mean() - real.mean()) < 0.12 and 0.8 < drawn.std() / real.std() < 1.25
+
+
+def test_weight_scales_clearance_where_doses_go_by_weight(shared):
+    study = sl.read_dosing(shared / "data" / "dosing" / "warfarin.csv")
+    synthetic = sl.PopulationModel().fit(study, seed=0).sample(800, seed=0)
+    real, drawn = (np.log(profiles(x.records, 0).auc).std() for x in (study, synthetic))
+    assert drawn / real == pytest.approx(1, abs=0.25)  # two standard errors, for 32 subjects
 
 
 def test_a_crossover_keeps_its_slope_spread_and_periods(shared):
@@ -262,6 +272,6 @@ def test_a_crossover_keeps_its_slope_spread_and_periods(shared):
 
     study = sl.read_dosing(shared / "data" / "dosing" / "mavoglurant.csv")
     model, real = sl.PopulationModel().fit(study, seed=0), exposure(study.table)
-    slope, spread, profiles = np.mean([exposure(model.sample(seed=i).table) for i in range(10)], 0)
+    slope, spread, periods = np.mean([exposure(model.sample(seed=i).table) for i in range(10)], 0)
     assert abs(slope - real[0]) < 0.15 and 0.8 < spread / real[1] < 1.25
-    assert profiles == pytest.approx(real[2], rel=0.05)
+    assert periods == pytest.approx(real[2], rel=0.05)

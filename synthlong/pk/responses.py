@@ -18,7 +18,7 @@ from ..data.dosing.shape import DosingShape
 from ..data.panel import Floats, Ints, Mask
 from .choice import ROUGHLY, improved, with_covariates
 from .covariates import Term, candidate_terms, rounded
-from .curves import Parameters, places
+from .curves import Parameters, by_subject, places
 from .estimation import Fit, estimate
 from .foce import Problem
 from .kinetics import Kinetics, samples_of
@@ -61,10 +61,7 @@ class Course:
         self.cells = self.spread(level[:, 1:].reshape(-1, *inside.shape).mean(axis=2))
 
     def spread(self, values: Floats | Mask, empty: float = 0.0) -> Floats:
-        """One value per sample, as an array of subjects x samples."""
-        table = np.full((self.n, self.index[1].max(initial=0) + 1, *values.shape[1:]), empty)
-        table[self.index] = values
-        return table
+        return by_subject(values.astype(float), self.index, self.n, empty)
 
     def stages(self, count: int) -> list[Mask]:
         """The samples before and after the first dose, if `count` is 2; else all as one."""
