@@ -17,6 +17,7 @@ LAYERS = [
     "analysis",
     "evaluation",
     "release",
+    "options",
     "cli",
 ]
 
