@@ -181,3 +181,13 @@ def test_crossover_study(shared, generator):
     real, fake = figures(study.table), figures(model.sample(1200, seed=0).table)
     assert abs(fake[0] - real[0]) < 0.15 and 0.8 < fake[1] / real[1] < 1.25
     assert fake[2] == pytest.approx(real[2], abs=0.03)
+
+
+@pytest.mark.parametrize("generator", [sl.Avatar, sl.Pca])
+@pytest.mark.parametrize("share", [0.3, 0.8])
+def test_concentrations_that_are_reported_as_zero_stay_as_common(generator, share):
+    table = sl.simulate_trial(60, days=2)
+    table["DV"] *= table.DV > table.DV[table.DV > 0].quantile(share)
+    values = generator().fit(sl.Dosing(table), 0).sample(200, 0).table.DV.dropna()
+    assert (values == 0).mean() == pytest.approx((table.DV.dropna() == 0).mean(), abs=0.05)
+    assert values.max() < 2 * table.DV.max()

@@ -32,6 +32,13 @@ from ..stats.quantiles import fit_marginal
 
 FAMILIES = {"gaussian": "Gaussian", "binomial": "Binomial", "poisson": "Poisson", "gamma": "Gamma"}
 
+# %% ../../nbs/analysis/03_refit.ipynb #3ea3988b
+def _independent(x: pd.DataFrame) -> pd.DataFrame:
+    """Without terms that follow from earlier ones: statsmodels would give them numbers too."""
+    size = np.abs(np.diag(np.linalg.qr(x, "r")))
+    own = size > 1e-9 * np.linalg.norm(x, axis=0)[: len(size)]
+    return x if own.all() else _independent(x.drop(columns=x.columns[own.argmin()]))
+
 # %% ../../nbs/analysis/03_refit.ipynb #2576ddbe
 @dataclass
 class Mixed:
@@ -68,7 +75,7 @@ class Glm:
         y, x = outcome_and_terms(self.formula, frame)
         link = families.links.Log() if self.family == "gamma" else None
         family = getattr(families, FAMILIES[self.family])(link)
-        return y, x.loc[:, x.any()], side.panel.subject[frame.index], family
+        return y, _independent(x), side.panel.subject[frame.index], family
 
     def fit(self, side: Side) -> Any:
         from statsmodels.genmod.generalized_linear_model import GLM
@@ -103,6 +110,7 @@ class Cox:
         frame = model_frame(side.table.iloc[side.panel.starts], formula, self.event)
         time, x = outcome_and_terms(formula, frame)
         event = np.asarray(design(f"0 + I(1.0 * ({self.event}))", frame))[:, 0] > 0
+        x = _independent(x)
         return time, event, x.loc[:, x.nunique() > 1], frame.index
 
     def fit(self, side: Side) -> Estimates:
@@ -160,7 +168,8 @@ class Refit:
 
     @property
     def mean_shift(self) -> float:
-        return float(self.table["shift"].abs().mean())
+        """NaN if the synthetic data lose a term: the mean of the others would flatter."""
+        return np.nan if self.table.synthetic.hasnans else float(self.table["shift"].abs().mean())
 
     def plot(self) -> Plot:
         """A forest plot. Each term is centred on its real estimate, in real standard errors."""
@@ -207,7 +216,8 @@ class Refit:
         return self.table.to_html(float_format="{:.3g}".format)
 
 # %% ../../nbs/analysis/03_refit.ipynb #bcfd3630
-def _estimates(analysis: Analysis, side: Side) -> tuple[Estimates, list[str]]:
+def _estimates(analysis: Analysis, side: Side) -> tuple[Estimates, list[str], float]:
+    """The estimates, doubts about them, and the share of rows that they rest on."""
     with warnings.catch_warnings(action="ignore"):  # what matters is read from the result
         fit = analysis(side.table.copy()) if callable(analysis) else analysis.fit(side)  # type: ignore[union-attr]
     params = pd.Series(getattr(fit, "params", fit), dtype=float)
@@ -216,7 +226,8 @@ def _estimates(analysis: Analysis, side: Side) -> tuple[Estimates, list[str]]:
         "did not converge": not getattr(fit, "converged", True),
         "is singular": getattr(fit, "singular", False),
     }
-    return Estimates(params, bse), list(filter(doubts.get, doubts))
+    used = len(model_frame(side.table, getattr(analysis, "formula", ""))) / len(side.table)
+    return Estimates(params, bse), list(filter(doubts.get, doubts)), used
 
 
 def _shows_nobody(term: object, pair: Pair) -> bool:
@@ -250,14 +261,23 @@ def refit_pair(pair: Pair, analysis: Analysis) -> Refit:
         getattr(analysis, "__name__", "")
         or f"{type(analysis).__name__}: {getattr(analysis, 'formula', '')}"
     )
-    real, doubts = _estimates(analysis, pair.real)
+    real, doubts, real_rows = _estimates(analysis, pair.real)
     notes = [f"The real fit {doubt}." for doubt in doubts]
     try:
-        fake, doubts = _estimates(analysis, pair.fake)
+        fake, doubts, fake_rows = _estimates(analysis, pair.fake)
         notes += [f"The synthetic fit {doubt}." for doubt in doubts]
+        if not 0.8 < fake_rows / real_rows < 1.25:
+            notes.append(
+                f"Blanks leave {fake_rows:.0%} of the synthetic rows to fit on, and "
+                f"{real_rows:.0%} "
+                "of the real ones, so the intervals are not comparable."
+            )
     except (ValueError, ArithmeticError, LookupError) as error:
         fake = Estimates(real.params * np.nan, real.bse * np.nan)
-        notes.append(f"The fit to the synthetic data failed ({type(error).__name__}).")
+        why = (
+            str(error).partition(":")[0] if isinstance(error, InputError) else type(error).__name__
+        )
+        notes.append(f"The fit to the synthetic data failed ({why}).")
     terms = [term for term in real.params.dropna().index if _shows_nobody(term, pair)]
     ratio = pair.fake.panel.n_subjects / pair.real.panel.n_subjects
     table = _compared(

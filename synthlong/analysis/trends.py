@@ -45,6 +45,11 @@ class _Polynomials:
         )
         x, y = np.column_stack([np.ones(len(x)), x]), panel.values[:, self.outcome]
         rows = np.isfinite(x).all(axis=1) & np.isfinite(y)
+        if rows.sum() <= x.shape[1]:
+            raise InputError(
+                "Too few rows have a value in the outcome and in every trend: use fewer trends, "
+                "or larger sizes."
+            )
         subject, kept = pd.factorize(panel.subject[rows])
         group = pd.factorize(panel.group[kept])[0] if self.nested else None
         fit, found = solve_mixed(y[rows], x[rows], x[rows, :1], subject, group), []

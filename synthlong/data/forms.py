@@ -249,5 +249,7 @@ def infer_form(
         return Form("text number", dtype, prefix=unit[0], suffix=unit[1])
     if content == "string" and (hours := hours_pattern(known)) and read_hours(known).max() >= 1:
         return Form("duration", dtype, pattern=hours)
+    if content == "string" and known.str.fullmatch(r"-?\d+ days( \+?\d\d:\d\d:[\d.]+)?").all():
+        return Form("duration", dtype)  # as pandas writes one to a text file
     pattern = date_pattern(known) if content == "string" else None
     return Form("text date", dtype, pattern=pattern) if pattern else label_form(cells)

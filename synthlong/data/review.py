@@ -81,6 +81,7 @@ def _dosing_lines(spec: Spec, study: Dosing) -> list[str]:
         "",
         '# Set a role to "" if no column plays it. `logged` lists the endpoints that are logs.',
         *_table("roles", roles)[1:],
+        *_table("dates", spec.dates or {}),
     ]
 
 

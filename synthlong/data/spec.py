@@ -15,6 +15,7 @@ from types import UnionType
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, get_args, get_origin
 
 import synthlong as sl
+from .dosing.roles import NAMES
 from .errors import InputError, find_column
 
 if TYPE_CHECKING:
@@ -300,9 +301,13 @@ class Spec:
         return edits
 
     def _dosing(self, table: "pd.DataFrame") -> "Data":
-        optional = ("id", "time", "roles", "categorical", "min_subjects")
+        optional = ("id", "time", "roles", "categorical", "dates", "min_subjects")
         options = self._options("A dosing table", ("dosing",), optional)
         del options["dosing"]
+        known = [*NAMES, "arm", "concentration", "logged", "ignore"]
+        for role in self.roles or ():
+            if role not in known:
+                raise InputError(f"There is no role '{role}': choose from {', '.join(known)}.")
         roles = {
             r: name
             for r, name in options.pop("roles", {}).items()

@@ -84,11 +84,11 @@ def compare_distributions(pair: Pair, rng: np.random.Generator) -> Distributions
             is_grid = j == schema.time and schema.on_grid
             if column.empty or is_grid or column.static != (number == 0):
                 continue
-            a, b, size = _bins(
-                column,
-                real.values[real_rows[real_rows >= 0], j],
-                fake.values[fake_rows[fake_rows >= 0], j],
-            )
+            own = real.values[real_rows[real_rows >= 0], j]
+            theirs = fake.values[fake_rows[fake_rows >= 0], j]
+            if np.isnan(own).all() and np.isnan(theirs).all():
+                continue
+            a, b, size = _bins(column, own, theirs)
             js = js_distance(np.bincount(a, minlength=size), np.bincount(b, minlength=size))
             again = np.array([np.bincount(a, weight, size) for weight in seen])
             cells.append((column.title, label, float(js), js_distance(*np.split(again, 2)).mean()))

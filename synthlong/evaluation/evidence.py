@@ -47,6 +47,18 @@ def plain(value: Any) -> Any:
     return value if value is None or isinstance(value, int | str) else str(value)
 
 
+def _invented(pair: Pair) -> list[Finding]:
+    """Columns that only the synthetic table fills. No measure looks at those."""
+    text = "'{}' is empty in the real data, but not in the synthetic ones."
+    return [
+        Finding("blanks", [column.title], text.format(column.title), 3.0)
+        for column in pair.schema.columns
+        if column.empty
+        and pair.real.cells[column.name].isna().all()
+        and pair.fake.cells[column.name].notna().any()
+    ]
+
+
 def _replayed(pair: Pair) -> list[Finding]:
     """Columns in which the synthetic table holds text that protection would have removed."""
     found = []
@@ -104,6 +116,7 @@ class Evidence:
         )
         found = [
             *_replayed(pair),
+            *_invented(pair),
             *self._changed_conclusions(),
             *(f for part in parts for f in part.findings),
             *(finding for section in self.sections for finding in section.findings),
@@ -187,10 +200,12 @@ class Evidence:
             "privacy_could_miss": self.audit.could_miss,
         }
         reasons = {
-            "js": "the table has no column beside the id and the time",
+            "js": "no column beside the id and the time has a value",
             "correlation": "no two variables differ, or vary among enough subjects",
             "detection": detection.why,
-            "worst": "no static column, or column in `by`, splits off enough subjects",
+            "worst": (
+                "no static column, or column in `by`, splits off enough subjects in both tables"
+            ),
             "privacy": self.audit.why_not,
         }
         figures = plain(figures)

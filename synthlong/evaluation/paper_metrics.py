@@ -5,12 +5,15 @@
 # %% auto #0
 __all__ = ['paper_metrics']
 
-# %% ../../nbs/evaluation/07_paper_metrics.ipynb #044597b2
+# %% ../../nbs/evaluation/07_paper_metrics.ipynb #808d3fd0
+import warnings
+
 import numpy as np
 import pandas as pd
 
 from ..analysis.pair import Pair, Side
 from ..data.cohort import Cohort
+from ..data.errors import StatisticalWarning
 from ..data.panel import Floats
 from .distributions import js_distance
 
@@ -51,6 +54,13 @@ def paper_metrics(real: Cohort, synthetic: Cohort | pd.DataFrame) -> dict[str, f
     js = [_paper_js(a[name].dropna().to_numpy(), b[name].dropna().to_numpy()) for name in a]
     ra, rb = a.corr().to_numpy(), b.corr().to_numpy()
     error = np.linalg.norm(ra - rb) / np.linalg.norm(ra)
+    if np.isnan(error):
+        warnings.warn(
+            "The paper's correlation error is undefined, because a column is blank or constant at "
+            "some visit: use the report's, which allows for that.",
+            StatisticalWarning,
+            stacklevel=2,
+        )
     return {
         "js_mean": float(np.mean(js)),
         "js_sd": float(np.std(js)),

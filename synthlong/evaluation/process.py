@@ -85,7 +85,7 @@ def compare_process(pair: Pair, rng: np.random.Generator) -> Process:
         ]
         rows[name] = {
             "real": values.clip(*ends).mean(),
-            "synthetic": others.clip(*ends).mean() if len(others) else np.nan,
+            "synthetic": others.mean() if len(others) else np.nan,
             "distance": _distance(*(np.bincount(r, minlength=len(points)) for r in (own, theirs))),
             "floor": np.mean(floors),
         }

@@ -101,6 +101,7 @@ class Profile:
     power: float = 0.0  # of the Box-Cox transform
     centre: float = 0.0  # the mean of the transformed deviations
     undosed: Marginal | None = None  # concentrations without any drug; None if they are 0
+    floor: float = 0.0  # lower concentrations are reported as 0
 
     def straightened(self, deviation: Floats) -> Floats:
         own = np.expm1(self.power * deviation) / self.power if self.power else deviation
@@ -173,7 +174,8 @@ class Profile:
         if self.marginal is not None:
             return self.marginal.quantile(ndtr(y))
         blank = 0.0 if self.undosed is None else self.undosed.quantile(rng.random(len(y)))
-        return np.where(level[rows] > 0, level[rows] * np.exp(y), blank)
+        value = level[rows] * np.exp(y)
+        return np.where(level[rows] > 0, np.where(value < self.floor, 0.0, value), blank)
 
 # %% ../../../nbs/generators/blending/04_profiles.ipynb #3513a726
 def _sums(group: Ints, values: Floats, size: int) -> Floats:
@@ -246,15 +248,18 @@ def _best_power(deviation: Floats) -> float:
 
     return min((0.0, 0.25, 0.5, 0.75, 1.0), key=misfit)
 
-# %% ../../../nbs/generators/blending/04_profiles.ipynb #debe81e4
+# %% ../../../nbs/generators/blending/04_profiles.ipynb #4705e738
+def _least(value: Floats, subject: Ints, min_subjects: int) -> float:
+    return safe_range(np.where(value > 0, value, np.nan), subject, min_subjects)[0]
+
+
 def _intervals(
     records: Records, rows: Mask, marginal: Marginal | None, min_subjects: int
 ) -> tuple[Floats, Floats]:
     """Where each value lies on the working scale."""
     value, censored, subject = records.value[rows], records.censored[rows], records.subject[rows]
     if marginal is None:
-        least = safe_range(np.where(value > 0, value, np.nan), subject, min_subjects)[0]
-        low = high = np.log(np.where(value > 0, value, least))
+        low = high = np.log(np.where(value > 0, value, _least(value, subject, min_subjects)))
         censored = np.where(value > 0, censored, 1)
     else:
         margin = 0.3 / len(value)
@@ -299,6 +304,8 @@ def _start_profile(
         noise=np.empty(0),
         undosed=_marginal(records, undosed, k) if enough(undosed) else None,
     )
+    if is_drug and enough(rows & (records.value == 0) & (records.censored == 0)):
+        profile.floor = _least(records.value[rows], records.subject[rows], k)
     return profile, rows
 
 
@@ -397,13 +404,10 @@ def fit_profiles(
     )
     decays = np.zeros((len(samples), len(reference.weights)))
     decays[samples] = reference.decays(records, samples)
-    shown = (
-        (records.endpoint == main)
-        & decays.any(axis=1)
-        & (records.value > 0)
-        & (records.censored == 0)
-    )
+    exact = (records.endpoint == main) & decays.any(axis=1) & (records.censored == 0)
+    shown = exact & (records.value > 0)
     heaped = pd.Series(records.value[shown]).value_counts(normalize=True).max() > 0.2
+    heaped |= shown.sum() < exact.sum() / 2
     if heaped or len(np.unique(records.subject[shown])) < k:  # no curve on the log scale gives that
         main = None
     predictors = fit_predictors(records, shape)
