@@ -7,6 +7,7 @@ from pandas.testing import assert_frame_equal
 
 import synthlong as sl
 from synthlong.data.rules.order import draw_order
+from synthlong.evaluation.events import score_events
 from synthlong.generators.methods import fresh_generator
 
 
@@ -234,6 +235,13 @@ def test_the_report_sees_faults_and_spares_a_real_sample():
         words in found for words in ["have gaps", "time of 'eating'", "moves from kind to kind"]
     )
     assert sl.audit(real, real, unseen).verdict == "leak found"
+
+
+def test_the_report_shows_the_days_in_hospital_and_not_the_months_between():
+    real, other = sl.simulate_transfers(100), sl.simulate_transfers(100, seed=1)
+    section = score_events(real, other, {}, np.random.default_rng(0))
+    assert "32 intervals of 6 h" in section.intro and len(section.plots) >= 4
+    assert section.tables["Per subject"].index[-1] == "(rare or blank)"
 
 
 def test_mimic_transfers(shared):

@@ -14,7 +14,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from ..data.logs.events import Events
-from ..data.logs.intervals import Binning
+from ..data.logs.intervals import USUAL_COUNT, Binning
 from ..data.logs.transform import Spans
 from ..data.panel import Floats, Ints, Mask
 from .section import Section
@@ -60,7 +60,15 @@ def _quartiles(
         np.argsort((table.floor - table.error).to_numpy(float), kind="stable")
     ].reset_index(drop=True)
 
-# %% ../../nbs/evaluation/13_events.ipynb #7ac359b5
+# %% ../../nbs/evaluation/13_events.ipynb #22aa4745
+def _width(bins: Binning) -> str:
+    clock = next(iter(bins.clocks.values()))
+    width = bins.width / clock.per_minute
+    units = [(1440, " d"), (60, " h"), (1, " min")] if clock.timed else []
+    size, unit = next(((n, unit) for n, unit in units if not width % n), (1, " min" * clock.timed))
+    return f"{width / size:g}{unit}"
+
+
 def _profile(
     figure: Figure, title: str, cubes: list[Floats], bins: Binning, k: int, quartiles: bool
 ) -> None:
@@ -72,14 +80,18 @@ def _profile(
             axes.fill_between(x, low, high, color=line["color"], alpha=0.18, linewidth=0)
         axes.plot(x, middle if quartiles else cube.mean(axis=0) * shown, **line)
     axes.set(
-        title=shorten(title, 44),
-        xlabel=f"interval, {bins.width / next(iter(bins.clocks.values())).per_minute:g} wide",
+        title="\n".join(shorten(part, 36) for part in title.split(", ", 1)),
+        xlabel=f"interval of {_width(bins)}",
         ylabel="starts" if bins.measure == "count" else "time",
     )
     axes.set_ylim(bottom=0)
     axes.legend()
 
-# %% ../../nbs/evaluation/13_events.ipynb #a7a85376
+# %% ../../nbs/evaluation/13_events.ipynb #90a44850
+def _plain(number: float) -> str:
+    return f"{number:,.0f}" if number >= 100 else f"{number:.3g}"
+
+
 def _mean_findings(means: pd.DataFrame) -> list[Finding]:
     found = []
     for measure in ("episodes", "time"):
@@ -87,7 +99,7 @@ def _mean_findings(means: pd.DataFrame) -> list[Finding]:
             ours, theirs = row[f"real {measure}"], row[f"synthetic {measure}"]
             size = abs(theirs - ours) / max(4 * row[f"{measure} floor"], 0.1 * ours, 1e-9)
             text = (
-                f"Per subject, the {measure} of '{name}' come to {theirs:.3g} against a real "
+                f"Per subject, the {measure} of '{name}' come to {_plain(theirs)} against a real "
                 f"{ours:.3g}."
             )
             found += [Finding("episodes", [], text, size)] * bool(size > 1)
@@ -100,7 +112,8 @@ def _quartile_findings(quartiles: pd.DataFrame, width: float) -> list[Finding]:
         if (size := row.error / max(3 * row.floor, 0.03 * width)) > 1:
             text = (
                 f"For {row.subgroup}, the quartiles of '{row.kind}' per interval are off by "
-                f"{row.error:.3g} on average, against {row.floor:.3g} for a second real sample."
+                f"{_plain(row.error)} on average, against {_plain(row.floor)} for a second real "
+                "sample."
             )
             found.append(Finding("spread", [], text, size))
     return found
@@ -123,9 +136,25 @@ def _fault_findings(usual: dict[str, float], faults: dict[str, float]) -> list[F
     ]
 
 
+def _busy_intervals(real: Events, measure: str) -> tuple[Binning, Spans]:
+    """The log's intervals; finer ones where a few subjects' late episodes would stretch them."""
+    origin = real.episodes.origin if real.episodes.origin.clock else None
+    bins, spans = real.bins(origin=origin, measure=measure)
+    closed = real.spans(bins.origin)
+    closed = closed.where(np.isfinite(closed.end))
+    ends = np.sort(closed.end)
+    under_way = np.searchsorted(np.sort(closed.start), ends) - np.arange(len(ends))
+    reach = ends[under_way >= max(len(real) / 10, 2 * real.min_subjects)].max(initial=0)
+    if any(real.chosen(width=None, count=None)) or not 0 < reach < bins.width * bins.count / 4:
+        return bins, spans
+    width = real.clock.round_length(reach / USUAL_COUNT) / real.clock.per_minute
+    return real.bins(width, USUAL_COUNT, origin, measure)
+
+
 def _shown_kinds(spans: Spans, bins: Binning, k: int) -> Ints:
-    """The commonest kinds, of those that `k` subjects have."""
+    """The commonest kinds, of those that `k` subjects have. Rare and blank ones come last."""
     counts = np.bincount(spans.kind, minlength=len(bins.columns))
+    counts[len(bins.labels.labels) :] = 0
     kinds = np.argsort(-counts, kind="stable")[:MAX_KINDS]
     return kinds[[len(np.unique(spans.subject[spans.kind == kind])) >= k for kind in kinds]]
 
@@ -135,10 +164,7 @@ def score_events(
 ) -> Section:
     """The chapter on two logs. `members` has each subgroup's real and synthetic subjects."""
     lasting, k = len(real.episodes.clocks) > 1, real.min_subjects
-    bins, spans = real.bins(
-        origin=real.episodes.origin if real.episodes.origin.clock else None,
-        measure="minutes" if lasting else "count",
-    )
+    bins, spans = _busy_intervals(real, "minutes" if lasting else "count")
     kinds = _shown_kinds(spans, bins, k)
     names = ["all episodes" if real.kind is None else str(bins.columns[kind]) for kind in kinds]
     index = pd.Index(names, name="kind")
@@ -174,27 +200,26 @@ def score_events(
         metrics |= faults
         findings += _fault_findings(faulty(ours.all, len(real), real.episodes.horizon), faults)
 
-    def plot(title: str, kind: int, group: str, banded: bool) -> Plot:
-        cubes = [
-            log.cubes[kind][inside[log.chosen]]
-            for log, inside in zip((ours, theirs), groups[group], strict=True)
-        ]
-        return Plot(
-            title, partial(_profile, title=title, cubes=cubes, bins=bins, k=k, quartiles=banded)
-        )
-
-    plots = [
-        plot(f"Mean: {name}", i, "all subjects", False) for i, name in enumerate(names[:MAX_PLOTS])
-    ]
-    plots += [
-        plot(f"Quartiles: {row.kind}, {row.subgroup}", names.index(row.kind), row.subgroup, True)
+    shown = [(f"Mean: {name}", name, "all subjects", False) for name in names[:MAX_PLOTS]]
+    shown += [
+        (f"Quartiles: {row.kind}, {row.subgroup}", row.kind, row.subgroup, True)
         for row in quartiles.head(3).itertuples()
     ]
+    plots = []
+    for title, name, group, banded in shown:
+        cubes = [
+            log.cubes[names.index(name)][inside[log.chosen]]
+            for log, inside in zip((ours, theirs), groups[group], strict=True)
+        ]
+        if ((cubes[0] > 0).sum(axis=0) >= k).sum() > 1:  # one interval makes no line
+            draw = partial(_profile, title=title, cubes=cubes, bins=bins, k=k, quartiles=banded)
+            plots.append(Plot(title, draw))
     unit = "minutes" if real.clock.timed else "the log's own unit"
     intro = (
         f"There are {metrics['episodes_per_subject']:.2f} synthetic episodes per subject, and "
         f"{metrics['real_episodes_per_subject']:.2f} real ones. Times are in {unit}, within "
-        f"{bins.count} intervals. A floor is the difference to expect from a second real sample."
+        f"{bins.count} intervals of {_width(bins)}. A floor is the difference to expect from a "
+        "second real sample."
     )
     return Section(
         "Episodes",
