@@ -106,12 +106,35 @@ def _publish(report: "Report", table: Path, files: dict[str, Path]) -> None:
         report.to_json(files["json"])
     typer.echo(report)
 
-# %% ../nbs/02_cli.ipynb #4e96bdad
+# %% ../nbs/02_cli.ipynb #a54008eb
+def _note_doses(data: Any) -> None:
+    headers = {str(name).casefold() for name in data.table}
+    if isinstance(data, sl.Cohort) and "amt" in headers and headers & {"dv", "evid"}:
+        typer.echo(
+            "Note: this looks like a table of doses and samples: if so, use --dosing.", err=True
+        )
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"synthlong {sl.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _program(
+    version: Annotated[
+        bool, Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
 @app.command()
 def demo(
     output: Annotated[Path, Option("--output", "-o", metavar="DIR")] = Path("synthlong-demo"),
 ) -> None:
-    """Synthesize a simulated cohort of children's diets, and write its report."""
+    """Try it on a simulated cohort of children's diets."""
     with _outputs([], table=output / "synthetic.csv", report=output / "report.html") as files:
         typer.echo("The demo's cohort is simulated: it holds no real child.")
         formula = "zuzu_p ~ sex + alter + I(alter**2) + time + I(time**2)"
@@ -131,7 +154,10 @@ def synthesize(
     given: GivenFile = None,
     method: Annotated[
         str | None,
-        Option(metavar="NAME", help="The generator: chain, or population for a dosing table."),
+        Option(
+            metavar="NAME",
+            help="The generator. By default chain, or population for a dosing table.",
+        ),
     ] = None,
     n: Count = None,
     seed: Seed = None,
@@ -154,6 +180,7 @@ def synthesize(
         model=save,
     ) as files:
         real, people = spec.read(file, subjects), sl.read_table(given) if given else None
+        _note_doses(real)
         if report or json:
             release = sl.synthesize(
                 real, method, n, seed, given=people, by=comma_list(by), analyses=formulas or ()
@@ -182,11 +209,12 @@ def inspect(
         Option("--output", "-o", metavar="TOML", help="Write them, to edit and pass to --spec."),
     ] = None,
 ) -> None:
-    """Show the kinds, rules and protection that are inferred for FILE."""
+    """Show the kinds, rules and protection inferred for FILE."""
     from synthlong.data.review import review
 
     with _outputs([file, subjects, spec.path], spec=output) as files:
         typer.echo(data := spec.read(file, subjects))
+        _note_doses(data)
         if output:
             files["spec"].write_text(review(spec, data), "utf-8")
 

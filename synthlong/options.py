@@ -32,7 +32,10 @@ Subjects = Annotated[
     Path | None, file_option("--subjects", "Static values, with a row per subject.")
 ]
 Output = Annotated[
-    Path, Option("--output", "-o", help="The synthetic table; its suffix picks the format.")
+    Path,
+    Option(
+        "--output", "-o", metavar="FILE", help="The synthetic table; its suffix picks the format."
+    ),
 ]
 SubjectsOutput = Annotated[
     Path | None,
@@ -46,12 +49,15 @@ Count = Annotated[
     int | None,
     Option("-n", min=1, metavar="SUBJECTS", help="By default as many as the real cohort."),
 ]
-Seed = Annotated[int | None, Option(min=0, help="The same seed gives the same result.")]
+Seed = Annotated[
+    int | None, Option(min=0, metavar="N", help="The same seed gives the same result.")
+]
 ReportFile = Annotated[Path | None, Option("--report", metavar="HTML", help="Write the report.")]
 JsonFile = Annotated[Path | None, file_option("--json", "Write the report's figures.")]
 By = Annotated[str, Option(metavar="A,B", help="Columns that define subgroups.")]
 Formulas = Annotated[
-    list[str] | None, Option("--formula", help="A mixed model to refit, such as 'y ~ age + sex'.")
+    list[str] | None,
+    Option("--formula", metavar="FORMULA", help="A mixed model to refit, such as 'y ~ age + sex'."),
 ]
 
 # %% ../nbs/02_options.ipynb #e9e7db41
@@ -92,12 +98,14 @@ def _spec(
     code: Annotated[str | None, _column("In a measurement log, what was measured.")] = None,
     value: Annotated[str | None, _column("The result.")] = None,
     origin: Annotated[
-        str | None, Option(help="Where a log's times count from: a column or a time.")
+        str | None,
+        Option(metavar="COLUMN|TIME", help="Where a log's times count from: a column or a time."),
     ] = None,
     width: Annotated[
-        str | None, Option(help="Model a log as intervals this wide, such as 60 or 1h.")
+        str | None,
+        Option(metavar="LENGTH", help="Model a log as intervals this wide, such as 60 or 1h."),
     ] = None,
-    count: Annotated[int | None, Option(min=1, help="How many intervals.")] = None,
+    count: Annotated[int | None, Option(min=1, metavar="N", help="How many intervals.")] = None,
     dosing: Annotated[
         bool, Option("--dosing", help="A NONMEM-style table of doses and samples.")
     ] = False,
@@ -111,9 +119,12 @@ def _spec(
     ] = "",
     categorical: Annotated[str, Option(metavar="A,B", help="Columns of labels.")] = "",
     rule: Annotated[
-        list[str] | None, Option(help="A rule to keep, such as 'day <= futime'.")
+        list[str] | None,
+        Option("--rule", metavar="RULE", help="A rule to keep, such as 'day <= futime'."),
     ] = None,
-    ignore_rule: Annotated[list[str] | None, Option(help="A discovered rule to drop.")] = None,
+    ignore_rule: Annotated[
+        list[str] | None, Option(metavar="RULE", help="A discovered rule to drop.")
+    ] = None,
     date_format: Annotated[
         list[str] | None, Option(metavar="COLUMN=PATTERN", help="Such as seen=%d/%m/%Y.")
     ] = None,
@@ -121,16 +132,19 @@ def _spec(
         int | None,
         Option(
             min=2,
+            metavar="N",
             help=(
                 "How many subjects must share a label for it to come out: 5, or 3 in a dosing "
                 "table."
             ),
         ),
     ] = None,
-    sheet: Annotated[str | None, Option(help="The sheet of a workbook.")] = None,
-    encoding: Annotated[str | None, Option(help="The encoding, if it is not recognised.")] = None,
+    sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")] = None,
+    encoding: Annotated[
+        str | None, Option(metavar="NAME", help="The encoding, if it is not recognised.")
+    ] = None,
     decimal: Annotated[
-        str | None, Option(help="The decimal mark, if the numbers leave it open.")
+        str | None, Option(metavar="MARK", help="The decimal mark, if the numbers leave it open.")
     ] = None,
     catalog: Annotated[
         str | None, Option(metavar="FILE", help="The value labels of a SAS data set.")

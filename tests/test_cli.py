@@ -6,6 +6,7 @@ import sysconfig
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
 import synthlong as sl
 from synthlong import cli
@@ -104,6 +105,13 @@ def test_bad_input_gets_one_sentence_and_leaves_nothing(run, arguments, message)
     assert [path.name for path in Path().iterdir()] == ["real.csv"] and Path(
         "real.csv"
     ).read_bytes() == before
+
+
+def test_version_and_the_hint_for_a_table_of_doses(tmp_path):
+    assert CliRunner().invoke(cli.app, ["--version"]).output == f"synthlong {sl.__version__}\n"
+    sl.write_table(sl.simulate_trial(12), path := tmp_path / "pk.csv")
+    shown = CliRunner().invoke(cli.app, ["inspect", str(path), "--id", "ID", "--time", "TIME"])
+    assert "use --dosing" in shown.output
 
 
 def test_demo(tmp_path):

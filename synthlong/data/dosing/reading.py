@@ -109,6 +109,8 @@ def read_dosing_table(
         raise InputError(f"'{path.name}' cannot be unpacked: check that it is whole.") from None
     lines, spaced = _data_lines(decode_text(data, encoding), ignore)
     table = read_delimited((text := "\n".join(lines)).encode(), "utf_8", decimal)
+    if path.suffix.lower() == ".dta":
+        table.attrs["text_suffix"] = ".dta"
     if spaced:
         table.attrs["csv"]["sep"] = " "
     if re.search(r"(?m)(^|[,;\t])\.([,;\t]|$)", text):
