@@ -10,6 +10,7 @@ format:
   commonmark: default
 
 website:
+  page-navigation: true
   navbar:
     background: "#1f4e79"
     search: true

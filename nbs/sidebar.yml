@@ -3,25 +3,62 @@ website:
     contents:
       - text: Quick start
         href: index.ipynb
-      - section: Guide
-        contents: guide/*
+      - guide/06_installing.ipynb
+      - guide/00_your_data.ipynb
+      - guide/04_logs.ipynb
+      - guide/07_dosing_tables.ipynb
+      - guide/05_which_method.ipynb
+      - guide/01_reading_the_report.ipynb
+      - guide/02_privacy.ipynb
       - section: Tutorials
         contents: tutorials/*
-      - 01_release.ipynb
-      - 02_cli.ipynb
-      - section: Data
-        contents: data/**
-      - section: Pharmacokinetics
-        contents: pk/**
-      - section: Generators
-        contents: generators/**
-      - section: Analysis
-        contents: analysis/*
-      - section: Evaluation
-        contents: evaluation/**
-      - section: Mathematics and plots
+      - section: Reference
         contents:
-          - auto: stats/*
-          - auto: plots/*
-      - section: Data sets
-        contents: datasets/*
+          - 01_release.ipynb
+          - 02_cli.ipynb
+          - 02_options.ipynb
+          - section: Files and cohorts
+            contents: data/*.ipynb
+          - section: Rules
+            contents: data/rules/*
+          - section: Logs
+            contents: data/logs/*
+          - section: Dosing tables
+            contents: data/dosing/*
+          - section: Generators
+            contents:
+              - auto: generators/*.ipynb
+              - section: VisitChain
+                contents: generators/chain/*
+              - section: VAMBN
+                contents: generators/vambn/*
+              - section: HealthGAN and baselines
+                contents: generators/tabular/*
+              - section: Avatar and Pca
+                contents: generators/blending/*
+              - section: For dosing tables
+                contents: generators/dosing/*
+          - section: Pharmacokinetics
+            contents:
+              - auto: pk/*.ipynb
+              - section: Trial design
+                contents: pk/design/*
+          - section: Analysis
+            contents: analysis/*
+          - section: Evaluation
+            contents:
+              - auto: evaluation/*.ipynb
+              - section: Privacy
+                contents: evaluation/privacy/*
+              - section: Dosing tables
+                contents: evaluation/dosing/*
+          - section: Mathematics and plots
+            contents:
+              - auto: stats/*
+              - auto: plots/*
+          - section: Data sets
+            contents: datasets/*
+      - section: Benchmarks
+        contents:
+          - guide/03_benchmarks.ipynb
+          - guide/08_pk_benchmarks.ipynb
