@@ -257,3 +257,22 @@ def test_every_shared_format_file_can_be_written_again(shared, tmp_path):
                 sl.write_table(table, tmp_path / f"a.{suffix}")
                 if suffix != "csv":
                     assert sl.read_table(tmp_path / f"a.{suffix}").shape == table.shape, path.name
+
+
+def test_negatives_as_ledgers_write_them(tmp_path):
+    table = read(tmp_path, "a,b,item,age\n(1.5),1.5-,(1),65-\n2.5,2.5,2,18\n")
+    assert table.iloc[0].tolist() == [-1.5, -1.5, "(1)", "65-"]
+
+
+def test_each_of_thousands_of_columns_gets_its_own_type(tmp_path):
+    cells = [("1", "2"), ("1.5", ""), ("007", "NA"), ("", "3"), ("", "")] * 1000
+    lines = [[f"c{i}" for i in range(5000)], *zip(*cells, strict=True)]
+    table = read(tmp_path, "\n".join(map(",".join, lines)))
+    assert list(map(str, table.dtypes)) == ["int64", "float64", "str", "Int64", "float64"] * 1000
+
+
+def test_a_sheet_of_notes_beside_the_table(tmp_path):
+    with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
+        pd.DataFrame({"About": ["Made in May"]}).to_excel(book, sheet_name="Read me", index=False)
+        pd.DataFrame({"id": [1, 2], "x": ["(1.5)", 2.5]}).to_excel(book, index=False)
+    assert sl.read_table(tmp_path / "a.xlsx").x.tolist() == [-1.5, 2.5]

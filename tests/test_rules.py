@@ -235,3 +235,16 @@ def test_moves_back_are_ruled_out_together(one_way):
     table["stage"] = np.array(["mild", "moderate", "bad", "end"])[stage]
     rules = sl.Cohort(table, "id", "t").rules
     assert ("if previous(stage) == 'bad' then stage in ('bad', 'end')" in rules) == one_way
+
+
+def test_no_visit_after_a_wave_of_death_with_few_values():
+    rng = np.random.default_rng(0)
+    last = rng.integers(0, 6, 200)
+    table = pd.DataFrame({"id": np.repeat(range(200), last + 1)})
+    table["wave"] = table.groupby("id").cumcount()
+    died = np.where(rng.random(200) < 0.5, last + rng.integers(0, 3, 200), np.nan)
+    real = sl.Cohort(table.assign(died=died[table.id]), "id", "wave")
+    assert real.summary().kind.died == "ordinal" and "wave <= died" in real.rules
+    for generator in (sl.VisitChain, sl.Gaussian):
+        fake = generator().fit(real, 0).sample(500, 0).table
+        assert not (fake.wave > fake.died).any() and fake.died.notna().mean() > 0.35

@@ -45,13 +45,10 @@ def _explained(
     (x, y), (unseen, truth) = split(train), split(test)
     if len(x) < LEAF_ROWS or not len(truth) or not np.ptp(truth, axis=0).any():
         return np.nan
-    settings = {
-        "num_leaves": 8,
-        "min_data_in_leaf": LEAF_ROWS,
-        "num_threads": 1,
-        "deterministic": True,
-        "verbose": -1,
-    }
+    settings = {"num_leaves": 8, "min_data_in_leaf": LEAF_ROWS, "num_threads": 1, "verbose": -1}
+    settings |= {"deterministic": True, "force_col_wise": True}  # the first needs the second
+    centre, scale = truth.mean(axis=0), truth.std()  # LightGBM keeps its targets in 32 bits
+    y, truth = (y - centre) / scale, (truth - centre) / scale
     guesses = [
         lightgbm.train(settings, lightgbm.Dataset(x, one, categorical_feature=nominal), 80).predict(
             unseen, num_threads=1

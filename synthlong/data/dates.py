@@ -50,12 +50,18 @@ def from_even_months(days: Floats) -> Floats:
 def parse_dates(text: pd.Series, pattern: str) -> pd.Series:
     """Timestamps in UTC without a zone, and blanks where `pattern` does not fit."""
     try:
-        return pd.to_datetime(text, format=pattern, errors="coerce", utc=True).dt.tz_localize(None)
+        stamps = pd.to_datetime(text, format=pattern, errors="coerce", utc=True).dt.tz_localize(
+            None
+        )
     except (ValueError, re.error):  # "coerce" covers the cells, but not the pattern
         raise InputError(
             f"'{pattern}' is not a date format: write one like %d.%m.%Y, or one of "
             f"{', '.join(EPOCHS)}."
         ) from None
+    if "%y" in pattern:  # pandas would have someone who was born in '55 be born in 2055
+        ahead = stamps.dt.year > pd.Timestamp.now().year + 10
+        return stamps.mask(ahead, stamps - pd.DateOffset(years=100))
+    return stamps
 
 # %% ../../nbs/data/03_dates.ipynb #1eb8b6bb
 def _candidate_patterns(text: pd.Series) -> list[str]:

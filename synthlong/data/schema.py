@@ -20,6 +20,7 @@ from .dates import from_even_months
 from .errors import InputError, StatisticalWarning, find_column
 from .forms import infer_form, label_key
 from .identifiers import IdMint, episode_starts
+from .labelled import user_missing
 from .panel import Floats, Ints, Panel
 
 MAX_COLUMNS = 500
@@ -204,9 +205,10 @@ def safe_attrs(attrs: Mapping[Any, Any], columns: Sequence[Column]) -> dict[str,
     return safe
 
 
-def _labelled_values(attrs: Mapping[Any, Any], name: Hashable) -> list[Any]:
-    spans = attrs.get("missing_ranges", {}).get(name, [])
-    values = [*attrs.get("value_labels", {}).get(name, {}), *(span["lo"] for span in spans)]
+def _labelled_values(attrs: Mapping[Any, Any], cells: pd.Series) -> list[Any]:
+    values = list(attrs.get("value_labels", {}).get(cells.name, {}))
+    if spans := attrs.get("missing_ranges", {}).get(cells.name):
+        values += cells[user_missing(cells, spans)].unique().tolist()
     return [value for value in values if isinstance(value, int | float)]
 
 # %% ../../nbs/data/07_schema.ipynb #86b00f5c
@@ -266,7 +268,7 @@ def infer_schema(
             place = len(columns)
             columns.append(_time_column(cells, subject, min_subjects, dates.get(name)))
         elif name not in (id, group):
-            labelled = _labelled_values(attrs, name)
+            labelled = _labelled_values(attrs, cells)
             kind, pattern = kinds.get(name), dates.get(name)
             columns += infer_columns(cells, subject, min_subjects, kind, pattern, labelled)
             if len(columns[-1].form.labels) > MAX_LEVELS:

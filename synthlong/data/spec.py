@@ -5,9 +5,10 @@
 # %% auto #0
 __all__ = ['MAX_SPEC_BYTES', 'T', 'Spec']
 
-# %% ../../nbs/data/13_spec.ipynb #5f44f751
+# %% ../../nbs/data/13_spec.ipynb #4c6b7cf9
 import re
 import tomllib
+from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
 from os import PathLike
 from pathlib import Path
@@ -16,7 +17,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, get_args, get_origin
 
 import synthlong as sl
 from .dosing.roles import NAMES
-from .errors import InputError, find_column
+from .errors import InputError, existing_file, find_column, loose_name
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -67,21 +68,20 @@ def _fits(value: Any, kind: Any) -> bool:
     return type(value) is kind
 
 
-def _same(first: object, second: object) -> bool:
-    return str(first).strip().casefold() == str(second).strip().casefold()
+def _among(names: Iterable[Any], others: Iterable[Any]) -> bool:
+    """Whether one of `names` means one of `others`."""
+    return not {*map(loose_name, names)}.isdisjoint(map(loose_name, others))
 
 
 def _names_any(rule: str, columns: list[Any]) -> bool:
     words = re.findall(r"""`([^`]*?)(?: \(code\))?`|'[^']*'|"[^"]*"|(\w+)""", rule)
-    return any(_same(quoted or word, name) for quoted, word in words for name in columns)
+    return _among([quoted or word for quoted, word in words], columns)
 
 
 def _read_toml(path: "FilePath") -> dict[str, Any]:
     from synthlong.data.delimited import decode_text
 
-    if not Path(path).is_file():
-        raise InputError(f"There is no file '{path}': check the path.")
-    if Path(path).stat().st_size > MAX_SPEC_BYTES:
+    if existing_file(path).stat().st_size > MAX_SPEC_BYTES:
         raise InputError(f"'{path}' is too large for a spec: name the file that inspect wrote.")
     try:
         return tomllib.loads(decode_text(Path(path).read_bytes()))
@@ -182,7 +182,7 @@ class Spec:
         return options
 
     def _drops(self, header: object) -> bool:
-        return any(_same(name, meant) for name in self.drop or () for meant in self._names(header))
+        return _among(self._names(header), self.drop or ())
 
     def _names(self, header: object) -> list[str]:
         """A header, and in a wide table also its variable."""
@@ -289,7 +289,7 @@ class Spec:
         roles = self.given("id", "time", "group").values()
         edits: dict[str, Any] = {}
         for typed, wanted in (self.columns or {}).items():
-            if self._drops(typed) or any(_same(typed, role) for role in roles):
+            if self._drops(typed) or _among([typed], roles):
                 continue
             if typed not in variables and (self.code or self.width):
                 continue  # a code that too few subjects share under the new settings

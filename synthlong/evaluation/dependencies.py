@@ -49,7 +49,7 @@ def _unchecked(rule: Rule, panel: Panel) -> Mask:
     places = rule.places
     if isinstance(rule, Never):
         places = [test.place for test in rule.conditions if test.test not in ("blank", "filled")]
-    return np.isnan(panel.values[:, places]).any(axis=1)
+    return np.isnan(panel.values[:, places]).sum(axis=1) > 0
 
 
 def _hidden(rule: Rule, real: Panel, fake: Panel) -> Floats:

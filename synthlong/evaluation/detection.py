@@ -18,6 +18,17 @@ from .variables import Finding, Variables, sampling_unit
 from ..stats.subjects import summarise
 
 MIN_DETECTED, MAX_DETECTED, FOLDS = 30, 5000, 4
+_SETTINGS = {
+    "objective": "binary",
+    "num_leaves": 12,
+    "feature_fraction": 0.4,
+    "boost_from_average": False,
+    "max_bin": 63,
+    "num_threads": 1,
+    "deterministic": True,
+    "force_col_wise": True,
+    "verbose": -1,
+}
 
 # %% ../../nbs/evaluation/06_detection.ipynb #00e5b645
 def area_under_curve(score: Floats, positive: Mask) -> tuple[float, float]:
@@ -67,34 +78,20 @@ def detect(pair: Pair, holdout: Panel | None, rng: np.random.Generator) -> Detec
     size = min(real.n_subjects, pair.fake.panel.n_subjects, MAX_DETECTED)
     if size < MIN_DETECTED:
         return Detection(why=f"the classifier needs {MIN_DETECTED} subjects on each side")
-    variables, panels = (
-        Variables(pair.schema, pair.real.panel),
-        [p.sample(size, rng) for p in (real, pair.fake.panel)],
-    )
-    table = pd.concat([summarise(panel, variables(panel), variables.static) for panel in panels])
-    names = [f"{summary} of '{variables.names[i]}'" for summary, i in table.columns] + [
-        "number of visits"
-    ]
-    columns = [variables.columns[i].title for _, i in table.columns] + [
-        variables.names[variables.time]
-    ]
+    variables = Variables(pair.schema, pair.real.panel)
+    panels = [panel.sample(size, rng) for panel in (real, pair.fake.panel)]
+    # Summaries are rounded, which would wipe out a concentration in mol/L.
+    widths = [min(column.high - column.low, 1) or 1 for column in variables.columns]
+    scale = 10 ** np.floor(np.log10(widths))
+    table = pd.concat([summarise(p, variables(p) / scale, variables.static) for p in panels])
+    names = [f"{summary} of '{variables.names[i]}'" for summary, i in table.columns]
+    columns = [variables.columns[i].title for _, i in table.columns]
+    names.append("number of visits")
+    columns.append(variables.names[variables.time])
     x = np.column_stack([table, np.concatenate([panel.visits for panel in panels])])
     fake = np.arange(2 * size) >= size
     fold = np.concatenate([rng.permutation(size)[sampling_unit(panel)] % FOLDS for panel in panels])
-    settings = {
-        "objective": "binary",
-        "num_leaves": 12,
-        "min_data_in_leaf": min(20, size // 6),
-        "feature_fraction": 0.4,
-    }
-    settings |= {
-        "boost_from_average": False,
-        "max_bin": 63,
-        "num_threads": 1,
-        "deterministic": True,
-        "force_col_wise": True,
-        "verbose": -1,
-    }
+    settings = _SETTINGS | {"min_data_in_leaf": min(20, size // 6)}
     score, gain = np.empty(len(x)), np.zeros(len(names))
     for held in (fold == i for i in np.unique(fold)):
         weight = np.where(fake[~held], 1 - fake[~held].mean(), fake[~held].mean()) * 2

@@ -18,7 +18,8 @@ from ..delimited import decode_text, read_delimited, spaces_to_tabs
 from .roles import NAMES, plain_name
 from .table import Dosing
 from ..errors import InputError
-from ..files import READABLE, TEXT, FilePath, read_table, without_tags
+from ..files import READABLE, TEXT, FilePath, read_table
+from ..labelled import without_tags
 from ..spec import Spec
 
 _NUMERIC = ("time", "amt", "dv", "rate", "ii")
