@@ -106,7 +106,7 @@ def test_labels_and_user_missing_codes_survive(clinic, tmp_path):
 
 
 def test_workbook_text_stays_text_and_sheets_are_named(tmp_path):
-    sl.write_table(pd.DataFrame({"=A1": ["=1+1", "#N/A"]}), tmp_path / "a.xlsx")
+    sl.write_table(pd.DataFrame({"=A1": ["=1+1", "#N/A"], "id": [1, 2]}), tmp_path / "a.xlsx")
     book = openpyxl.load_workbook(tmp_path / "a.xlsx")
     assert [cell.data_type for cell in book.active["A"]] == ["s"] * 3
     for row in [["Title"], [], ["id", "x", "y"], [1, 2.5, "a"]]:

@@ -248,3 +248,9 @@ def test_no_visit_after_a_wave_of_death_with_few_values():
     for generator in (sl.VisitChain, sl.Gaussian):
         fake = generator().fit(real, 0).sample(500, 0).table
         assert not (fake.wave > fake.died).any() and fake.died.notna().mean() > 0.35
+
+
+def test_a_later_moment_is_not_written_in_fractions_of_a_day(clinic):
+    seen = clinic.seen + pd.to_timedelta(clinic.index * 7, "s")
+    table = clinic[["patient"]].assign(seen=seen, left=seen + pd.Timedelta("1h"))
+    assert sl.Cohort(table, "patient", "seen", rules="left > seen").rules[0] == "left > seen"

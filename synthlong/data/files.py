@@ -146,7 +146,7 @@ def write_table(table: pd.DataFrame, path: FilePath) -> None:
     """Write `table`, without its index, in the format that the suffix names."""
     suffix = file_format(path, WRITABLE)
     with atomic(path) as partial:
-        if suffix in TEXT:
+        if suffix in (*TEXT, table.attrs.get("text_suffix")):  # NONMEM's text may end in .dta
             return _write_text(table, partial, suffix)
         table = without_tags(table, {".dta": "[A-Za-z]", ".xlsx": "."}.get(suffix, ""))
         plain, convert = pd.DataFrame(table), _for_parquet if suffix == ".parquet" else _plain

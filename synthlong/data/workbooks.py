@@ -19,8 +19,9 @@ MAX_ROWS, MAX_COLUMNS = 1_048_575, 16_384
 
 # %% ../../nbs/data/16_workbooks.ipynb #3fefe37f
 def _with_typed_text(table: pd.DataFrame, decimal: str | None) -> pd.DataFrame:
-    texts = [
-        [cell for cell in cells.unique() if isinstance(cell, str)] for _, cells in table.items()
+    texts = [  # a "0" stands for the numbers among which the text is found
+        list({cell if isinstance(cell, str) else "0" for cell in cells.dropna().unique()})
+        for _, cells in table.items()
     ]
     columns, all_typed = {}, typed_cells(table.columns, texts, "\t", decimal)[0]
     for (name, cells), text, typed in zip(table.items(), texts, all_typed, strict=True):
@@ -33,13 +34,14 @@ def _with_typed_text(table: pd.DataFrame, decimal: str | None) -> pd.DataFrame:
 
 
 def read_workbook(path: Path, sheet: str | None, decimal: str | None) -> pd.DataFrame:
-    """The table in the sheet that is named, or in the only one that has cells."""
+    """The table in the sheet that is named, or in the only one that holds a table."""
     with pd.ExcelFile(path, engine="openpyxl") as workbook:
         tabs = workbook.book.worksheets
         shown = [tab.title for tab in tabs if tab.sheet_state == "visible"]
         wanted = [sheet] if sheet in [tab.title for tab in tabs] else shown
         sheets = pd.read_excel(workbook, wanted, header=None, dtype=object, na_filter=False)
     filled = [name for name, cells in sheets.items() if cells.size]
+    filled = [name for name in filled if sheets[name].shape[1] > 1] or filled
     if not filled:
         raise InputError(f"'{path.name}' is empty.")
     if sheet not in filled and (sheet is not None or len(filled) > 1):

@@ -186,7 +186,9 @@ def _densities(axes: list[Axes], pair: Pair, j: int) -> None:
         )
         _label_axis(ax.xaxis, column)
         if not column.static:
-            ax.xaxis.set_major_locator(MaxNLocator(1 if column.form.is_date else 3))
+            ax.xaxis.set_major_locator(MaxNLocator(3))
+            if column.form.is_date:  # there is room for one
+                ax.set_xticks([np.mean(ax.get_xlim())])
             ax.set_title(f"visit {shorten(visits.labels[v], 11)}", size=8)
     for ax in axes:
         ax.set_visible(bool(ax.patches))

@@ -87,7 +87,10 @@ def inequalities(schema: Schema, panel: Panel, exceptions: int) -> Iterator[Band
     needed = evidence_needed(len(amounts) ** 2)
     shuffle = np.random.default_rng(0).permutation(len(panel.values))
     probe = panel.values[shuffle[:300]]
-    for a, b in permutations(amounts, 2):
+    # On a short study, a wave of death has so few values that it passes for an ordinal.
+    waves = [j for j, c in enumerate(schema.columns) if c.static and c.kind == "ordinal"]
+    ends = [(time, j) for j in waves if time in amounts and schema.columns[j].form.style != "label"]
+    for a, b in [*permutations(amounts, 2), *ends]:
         alike = schema.columns[a].form.is_date == schema.columns[b].form.is_date
         # A date without a time, such as that of death, lasts all day, and records may lag a day.
         day = 2.0 * (

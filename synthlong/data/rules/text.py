@@ -72,6 +72,18 @@ def _band_text(rule: Band, schema: Schema) -> str:
     test = "==" if rule.low == rule.high else ">=" if np.isfinite(rule.low) else "<="
     bound = high if test == "<=" else low
     left, right = [t for t in terms if t[1] > 0], [(n, -w) for n, w in terms if w < 0]
+    columns = [schema.columns[place] for place in rule.places]
+    tick = min(
+        filter(None, (abs(w) * c.unit for w, c in zip(rule.weights, columns, strict=True))),
+        default=0,
+    )
+    if (
+        all(c.form.in_days for c in columns)
+        and 0 < tick < 1
+        and bound == f"{tick:.10g}"
+        and test == ">="
+    ):
+        test, bound = ">", "0"  # one second is unreadable in days
     if bound == "0" and left and right and not rule.log:
         return f"{_sum_text(left)} {test} {_sum_text(right)}"
     return f"{body} {test} {bound}"
