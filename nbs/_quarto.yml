@@ -1,11 +1,19 @@
 project:
   type: website
+  post-render: offline.lua
+
+filters: [site.lua]
 
 format:
   html:
     theme: default  # the other themes fetch a web font
     css: styles.css
     toc: true
+    html-math-method: mathml  # MathJax would need a network
+    code-overflow: wrap
+    tbl-colwidths: false
+    grid:
+      body-width: 950px
     keep-md: true
   commonmark: default
 
