@@ -6,7 +6,7 @@ from scipy import stats
 
 import synthlong as sl
 from synthlong.generators.tabular.transform import bell, fit_transform
-from synthlong.generators.tabular.wgan import critic_loss
+from synthlong.generators.tabular.wgan import LEAK, _forward, critic_loss
 
 
 def test_labels_are_encoded_by_the_truncated_normal():
@@ -28,6 +28,17 @@ def test_the_penalty_has_the_gradient_of_finite_differences():
         lambda *weights: critic_loss(list(weights), real, fake, share, 10),
         [w.requires_grad_() for w in critic],
     )
+
+
+@pytest.mark.parametrize("features", [3, 20])
+def test_the_written_out_penalty_is_autograds(features):
+    stream = torch.Generator().manual_seed(0)
+    shapes = [(features, 6), (6,), (6, 5), (5,), (5, 1), (1,), (9, features), (9, features), (9, 1)]
+    *critic, real, fake, share = (torch.rand(shape, generator=stream) - 0.4 for shape in shapes)
+    between = torch.lerp(fake, real, share).requires_grad_()
+    (slope,) = torch.autograd.grad(_forward(critic, between, LEAK).sum(), between)
+    penalty = critic_loss(critic, real, fake, share, 1) - critic_loss(critic, real, fake, share, 0)
+    assert penalty.item() == pytest.approx((slope.norm(dim=1) - 1).square().mean().item(), rel=1e-4)
 
 
 def two_visits(n):
