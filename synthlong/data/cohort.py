@@ -84,19 +84,9 @@ class Cohort:
         spec: Spec | str | PathLike[str] | None = None,  # all of these, from `synthlong inspect -o`
     ) -> None:
         if spec is not None:
-            given = [
-                id,
-                time,
-                static,
-                categorical,
-                group,
-                rules,
-                kinds,
-                varying,
-                dates,
-                ignore_rules,
-            ]
-            others = any(map(listed, given)) or not discover or min_subjects != MIN_SUBJECTS
+            roles = [id, time, static, categorical, group, kinds, varying, dates]
+            others = any(map(listed, [*roles, rules, ignore_rules]))
+            others = others or not discover or min_subjects != MIN_SUBJECTS
             vars(self).update(vars(Spec.load(spec).read_as(Cohort, table, others)))
             return
         if id is None or time is None:
@@ -121,16 +111,9 @@ class Cohort:
         declared |= {column(name): kind for name, kind in (kinds or {}).items()}
         patterns = {column(name): pattern for name, pattern in (dates or {}).items()}
         group = roles[2] if len(roles) > 2 else None
+        id, time, least = roles[0], roles[1], int(min_subjects)
         schema, panel, order = infer_schema(
-            plain,
-            table.attrs,
-            roles[0],
-            roles[1],
-            group,
-            static,
-            declared,
-            patterns,
-            int(min_subjects),
+            plain, table.attrs, id, time, group, static, declared, patterns, least
         )
         for name in listed(varying):
             schema.columns[schema.place(name)].static = False
@@ -293,22 +276,17 @@ class Cohort:
 
     def summary(self) -> pd.DataFrame:
         """Each variable's role, kind and protection. It holds no subject's value."""
-        rows = {
-            column.title: {
-                "role": "time"
-                if j == self.schema.time
-                else "static"
-                if column.static
-                else "varying",
+        rows = {}
+        for j, column in enumerate(self.schema.columns):
+            role = "time" if j == self.schema.time else "static" if column.static else "varying"
+            levels = column.levels if column.discrete else None
+            rows[column.title] = {
+                "role": role,
                 "kind": column.kind,
-                "labels": len(column.levels)
-                if column.discrete and column.levels is not None
-                else "",
+                "labels": "" if levels is None else len(levels),
                 "blank": f"{np.isnan(self.panel.values[:, j]).mean():.0%}",
                 "protection": column.note,
             }
-            for j, column in enumerate(self.schema.columns)
-        }
         return pd.DataFrame.from_dict(rows, orient="index")
 
     def to_wide(self) -> pd.DataFrame:

@@ -235,9 +235,8 @@ def _form_for(kind: str | None, cells: pd.Series, pattern: str | None) -> Form:
     return form
 
 
-def time_column(cells: pd.Series, subject: Ints, min_subjects: int, pattern: str | None) -> Column:
+def time_column(cells: pd.Series, form: Form, subject: Ints, min_subjects: int) -> Column:
     """Numbers, durations or dates. No codes are split off: -1 is a time like any other."""
-    form = infer_form(cells, pattern)
     form = Form("text number", form.dtype) if form.style == "label" else form
     column = Column(cells.name, "date" if form.is_date else "number", form)
     return with_range(column, form.read(cells), subject, min_subjects)
@@ -253,7 +252,7 @@ def infer_columns(
 ) -> list[Column]:
     """The variable behind a column, preceded by that of its codes if it has some."""
     if kind == "time":
-        return [time_column(cells, subject, min_subjects, pattern)]
+        return [time_column(cells, infer_form(cells, pattern), subject, min_subjects)]
     form = _form_for(kind, cells, pattern)
     values = form.read(cells)
     if kind is None and is_identifier(cells.name, form, values, subject, min_subjects):

@@ -15,10 +15,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .columns import KINDS, Column, as_nested, infer_columns, with_range
+from .columns import KINDS, Column, as_nested, infer_columns, time_column
 from .dates import from_even_months
 from .errors import InputError, StatisticalWarning, find_column
-from .forms import infer_form, label_key
+from .forms import Form, infer_form, label_key
 from .identifiers import IdMint, episode_starts
 from .labelled import user_missing
 from .panel import Floats, Ints, Panel
@@ -59,9 +59,7 @@ class Schema:
     min_subjects: int
     ties: bool = False  # whether a subject can have two rows at one time
     attrs: dict[str, Any] = field(default_factory=dict)  # value labels and the like
-    leading: list[int] = field(
-        default_factory=list
-    )  # variables that the others in a row depend on most
+    leading: list[int] = field(default_factory=list)  # what the rest of a row depends on most
 
     @property
     def on_grid(self) -> bool:
@@ -90,9 +88,7 @@ class Schema:
         for j, column in enumerate(self.columns):
             values[:, j] = column.read(table[names[column.name]])
         order = np.lexsort((values[:, self.time], subject))
-        if (
-            not in_order and not np.diff(values[order, self.time]).all()
-        ):  # tied rows: sort by their content
+        if not in_order and not np.diff(values[order, self.time]).all():  # ties go by content
             order = np.lexsort((*values.T[::-1], values[:, self.time], subject))
         subject, group = subject[order], np.arange(subject.max(initial=-1) + 1)
         if self.group is not None:
@@ -141,41 +137,45 @@ def _episodes(starts: Floats, panel: Panel) -> Floats:
     begins = (starts == 1) | (~np.isnan(starts) & np.isnan(panel.previous(starts)))
     return np.where(np.isnan(starts), np.nan, np.cumsum(begins) - 1)
 
-# %% ../../nbs/data/07_schema.ipynb #30180249
-def _time_column(cells: pd.Series, subject: Ints, min_subjects: int, pattern: str | None) -> Column:
-    require_filled(cells.isna().to_numpy(), cells, "is empty")
-    form = infer_form(cells, pattern)
-    kind = "date" if form.is_date else "number"
-    if form.style == "label":
-        labels = pd.Series(form.labels).astype(str)
-        if pd.to_numeric(labels, errors="coerce").isna().any():
-            if not form.ordered and labels.str.replace(r"\d+", "", regex=True).nunique() > 1:
-                raise InputError(
-                    f"Column '{cells.name}' holds text that is neither numbers nor dates in one "
-                    "format, so visits cannot be put in order: name another time column, or "
-                    "make this one an ordered categorical."
-                )
-            kind = "ordinal"
-        elif form.categorical:
-            kind = "ordinal"
-    if form.style != "label":
-        require_filled(np.isnan(form.read(cells)), cells, f"is not a {kind}")
-    if form.style == "number" and np.all(np.abs(form.read(cells) - 43_831) < 11_000):  # 1990-2050
+# %% ../../nbs/data/07_schema.ipynb #35693dc4
+def _ordered_labels(form: Form, name: Hashable) -> bool:
+    """Whether a time column's labels are steps like "week 2", and no numbers."""
+    labels = pd.Series(form.labels).astype(str)
+    if pd.to_numeric(labels, errors="coerce").notna().all():
+        return form.categorical
+    if not form.ordered and labels.str.replace(r"\d+", "", regex=True).nunique() > 1:
+        raise InputError(
+            f"Column '{name}' holds text that is neither numbers nor dates in one format, so "
+            "visits cannot be put in order: name another time column, or make this one an "
+            "ordered categorical."
+        )
+    return True
+
+
+def _checked_clock(cells: pd.Series, form: Form) -> Form:
+    """The form of a time column of numbers or dates, all of which it must be able to read."""
+    times = form.read(cells)
+    require_filled(np.isnan(times), cells, f"is not a {'date' if form.is_date else 'number'}")
+    if form.style == "number" and np.all(np.abs(times - 43_831) < 11_000):  # 1990 to 2050
         warnings.warn(
             f"Column '{cells.name}' may hold a spreadsheet's date serials. It is taken for "
             f"numbers, and comes back as such. If they are dates, say dates={{'{cells.name}': "
             f"'excel'}} (--date-format {cells.name}=excel).",
             StatisticalWarning,
-            stacklevel=4,
+            stacklevel=5,
         )
-    column = infer_columns(
-        cells, subject, min_subjects, kind if kind == "ordinal" else "time", pattern
-    )[0]
-    if form.is_date and (from_even_months(days := form.read(cells)) == days).all():
-        monthly = replace(form, monthly=True)
-        column = with_range(
-            Column(cells.name, kind, monthly), monthly.read(cells), subject, min_subjects
-        )
+    return replace(form, monthly=bool(form.is_date and (from_even_months(times) == times).all()))
+
+
+def _time_column(cells: pd.Series, subject: Ints, min_subjects: int, pattern: str | None) -> Column:
+    require_filled(cells.isna().to_numpy(), cells, "is empty")
+    form = infer_form(cells, pattern)
+    if form.style != "label":
+        column = time_column(cells, _checked_clock(cells, form), subject, min_subjects)
+    elif _ordered_labels(form, cells.name):
+        (column,) = infer_columns(cells, subject, min_subjects, "ordinal")
+    else:
+        column = time_column(cells, form, subject, min_subjects)
     if column.empty:
         raise InputError(
             f"No value of column '{cells.name}' is shared by {min_subjects} subjects: "

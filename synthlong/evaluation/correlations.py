@@ -12,7 +12,7 @@ import numpy as np
 
 from ..analysis.pair import Pair
 from ..data.panel import Floats, Mask, Panel
-from .variables import Variables, Visits, enough_subjects, resample
+from .variables import CommonVisits, Variables, enough_subjects, resample
 
 MAX_CELLS, FLOOR_REPEATS = 600, 3
 SURELY_SEEN = 15  # subjects: where so many are expected, chance leaves more than two
@@ -71,7 +71,7 @@ def _worst_pair(names: list[tuple[str, str]], real: Floats, fake: Floats, surpri
 def compare_correlations(pair: Pair, rng: np.random.Generator) -> Correlations:
     """The correlation error, with its floor."""
     real, variables = pair.real.panel, Variables(pair.schema, pair.real.panel)
-    visits = Visits(pair.schema, real)
+    visits = CommonVisits(pair.schema, real)
     count = np.clip(
         MAX_CELLS // max((~variables.static).sum(), 1), min(2, len(visits.kept)), len(visits.kept)
     )

@@ -15,7 +15,7 @@ from scipy.special import rel_entr
 from ..analysis.pair import Pair
 from ..data.columns import Column
 from ..data.panel import Floats, Ints
-from .variables import Finding, Visits, enough_subjects, resample
+from .variables import CommonVisits, Finding, enough_subjects, resample
 
 FLOOR_REPEATS = 10
 
@@ -75,7 +75,7 @@ def compare_distributions(pair: Pair, rng: np.random.Generator) -> Distributions
     schema, real, fake = pair.schema, pair.real.panel, pair.fake.panel
     sizes = [real.n_subjects] * FLOOR_REPEATS + [fake.n_subjects] * FLOOR_REPEATS
     weights = np.array([resample(real, size, rng) for size in sizes])
-    visits, cells = Visits(schema, real), []
+    visits, cells = CommonVisits(schema, real), []
     slots = [("static", real.starts, fake.starts)]
     slots += zip(visits.labels, visits.rows(real), visits.rows(fake), strict=True)
     for number, (label, real_rows, fake_rows) in enumerate(slots):
@@ -97,7 +97,7 @@ def compare_distributions(pair: Pair, rng: np.random.Generator) -> Distributions
 
 def describe_visits(pair: Pair) -> pd.DataFrame:
     """The number of values, the mean and the SD of each ordered column at each visit."""
-    schema, visits, parts = pair.schema, Visits(pair.schema, pair.real.panel), {}
+    schema, visits, parts = pair.schema, CommonVisits(pair.schema, pair.real.panel), {}
     places = [
         j
         for j, c in enumerate(schema.columns)

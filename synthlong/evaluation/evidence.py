@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = ['MAX_SCORED_SUBGROUPS', 'MAX_LOG_SUBGROUPS', 'plain', 'Evidence']
 
-# %% ../../nbs/evaluation/09_evidence.ipynb #3b8b218d
-from collections.abc import Sequence
+# %% ../../nbs/evaluation/09_evidence.ipynb #c6a1c937
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -82,7 +82,7 @@ class Evidence:
         real: Data,
         synthetic: Data | pd.DataFrame,
         holdout: Data | pd.DataFrame | None,
-        audit: Audit,
+        audit: Audit | Callable[..., Audit],  # done, or to be done on the tables as laid out here
         by: Sequence[str],
         analyses: Sequence[Analysis],
         predict: Sequence[str],
@@ -90,13 +90,11 @@ class Evidence:
     ) -> None:
         if isinstance(real, Dataset):  # read once, for the visits and for the sections
             synthetic = real.alike(synthetic)
-        pair = Pair(cohort_of(real), visits_of(real, synthetic))
-        unseen = (
-            None
-            if holdout is None
-            else read_side(pair.cohort, visits_of(real, holdout), "hold-out").panel
-        )
-        self.pair, self.audit = pair, audit
+        cohort, visits = cohort_of(real), visits_of(real, synthetic)
+        held = None if holdout is None else visits_of(real, holdout)
+        self.audit = audit(cohort, visits, held) if callable(audit) else audit
+        self.pair = pair = Pair(cohort, visits)
+        unseen = None if held is None else read_side(cohort, held, "hold-out").panel
         self.refits = [refit_pair(pair, analysis) for analysis in analyses]
         self.diagnosis = diagnose(pair, by)
         self.distributions = compare_distributions(pair, rng)

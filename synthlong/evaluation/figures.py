@@ -21,7 +21,7 @@ from ..data.panel import Floats, Ints, Panel
 from ..data.protection import holders
 from .correlations import Correlations
 from .process import process_measures
-from .variables import Visits, enough_subjects
+from .variables import CommonVisits, enough_subjects
 from ..plots.style import COLOURS, LINES, Plot, shorten
 from ..stats.quantiles import fit_marginal
 
@@ -109,7 +109,7 @@ def _bars(ax: Axes, pair: Pair, j: int) -> None:
     column, real, k = pair.schema.columns[j], pair.real.panel, pair.schema.min_subjects
     labels, count = holders(real.values[:, j], real.subject)
     labels = np.sort(labels[np.argsort(-count, kind="stable")[:MAX_BARS]])
-    visits = Visits(pair.schema, real)
+    visits = CommonVisits(pair.schema, real)
     slots = [
         [side.panel.starts] if column.static else [r[r >= 0] for r in visits.rows(side.panel)]
         for side in pair.sides.values()
@@ -164,7 +164,7 @@ def _histogram(ax: Axes, real: Floats, subject: Ints, fake: Floats, unit: float,
 
 def _densities(axes: list[Axes], pair: Pair, j: int) -> None:
     column, real, fake = pair.schema.columns[j], pair.real.panel, pair.fake.panel
-    visits = Visits(pair.schema, real)
+    visits = CommonVisits(pair.schema, real)
     rows = (
         [real.starts[None], fake.starts[None]]
         if column.static

@@ -10,6 +10,7 @@ import datetime
 import hashlib
 import json
 from collections.abc import Sequence
+from functools import partial
 from html import escape
 from typing import Any
 
@@ -138,13 +139,13 @@ class Report:
 
     def to_html(self, path: FilePath) -> None:
         """Write the page."""
-        with atomic(path) as partial:
-            partial.write_text(self.html(), "utf-8")
+        with atomic(path) as file:
+            file.write_text(self.html(), "utf-8")
 
     def to_json(self, path: FilePath) -> None:
         """Write `metrics`."""
-        with atomic(path) as partial:
-            partial.write_text(json.dumps(self.metrics, indent=1), "utf-8")
+        with atomic(path) as file:
+            file.write_text(json.dumps(self.metrics, indent=1), "utf-8")
 
     def __repr__(self) -> str:
         m = self.evidence.metrics
@@ -181,15 +182,8 @@ def evaluate(
     seed: int = 0,
 ) -> Report:
     """Measure how well `synthetic` stands in for `real`, and whether it gives anyone away."""
-    verdict = audit(real, synthetic, holdout, seed)
+    attack, rng = partial(audit, seed=seed), random_stream(seed)
     evidence = Evidence(
-        real,
-        synthetic,
-        holdout,
-        verdict,
-        listed(by),
-        listed(analyses),
-        listed(predict),
-        random_stream(seed),
+        real, synthetic, holdout, attack, listed(by), listed(analyses), listed(predict), rng
     )
     return Report(evidence, synthetic, listed(trends))

@@ -13,7 +13,6 @@ from itertools import combinations, permutations
 
 import numpy as np
 import pandas as pd
-from scipy.sparse.csgraph import shortest_path
 
 from ..panel import Floats, Ints, Mask, Panel
 from ..protection import subject_maxima
@@ -203,7 +202,9 @@ def transitions(schema: Schema, panel: Panel, found: list[Factor]) -> Iterator[N
         leaving = moves.sum(axis=1) / (blind.sum(axis=1) - np.diag(blind)).clip(1e-9)
         expected = np.minimum(blind * leaving[:, None], subjects[:, None])
         ruled_out = ((moves == 0) & (expected >= needed)) | absorbing[:, None]
-        leads_to = np.isfinite(shortest_path(moves > 0, unweighted=True))
+        leads_to = np.linalg.matrix_power(
+            (moves > 0) | np.eye(factor.size, dtype=bool), factor.size
+        )
         back = leads_to.T & ~leads_to & (chances >= needed)[:, None]
         # Were there no direction, each subject who moves one way could as well have moved back.
         onward = (before >= 0) & (code >= 0) & back[code, before]

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from ...data.panel import Floats, Ints, Mask
-from .axes import Axes, find_indicators, fit_axes
+from .axes import SUBJECTS_PER_AXIS, Axes, find_indicators, fit_axes
 from ...stats.subjects import nearest
 
 CAP, DONOR_NOISE, MAX_AXES = 0.5, 0.15, 30
@@ -129,7 +129,7 @@ class Blend:
 
 
 def fit_blend(rows: Floats, k: int, noise: float, rng: np.random.Generator) -> Blend:
-    axes = fit_axes(rows, most=min(len(rows) // 5, MAX_AXES))
+    axes = fit_axes(rows, most=min(len(rows) // SUBJECTS_PER_AXIS, MAX_AXES))
     points, axes.rest = axes.scores(rows), axes.rest * noise
     blend = Blend(axes, points, *find_donors(points, k), np.empty(0), np.empty(0))
     blends = blend.blends(5000, rng)

@@ -25,17 +25,18 @@ from ..given import Given, Groups, fit_groups
 from ..grid import Grid, fit_grid
 from ..gridded import GRIDDED_PARTS, Cells, Gridded
 from .compression import Compressor, StaticNode, plan_compressor
-from .edges import Edges, edge_limits, network_plot
+from .edges import Edges, edge_limits
 from .modules import choose_modules
 from .network import Conditional, Network, Node, fit_network
 from .scales import Scale, fit_scale
 from .settings import VARIANTS, Settings, choose_settings
-from ...plots.style import Plot
 from ...stats.quantiles import Strata
 from ...stats.workers import random_stream, run_all
 
 if TYPE_CHECKING:
     from pgmpy.base import DAG
+
+    from synthlong.plots.style import Plot
 
 MAX_FITTED_SUBJECTS, MAX_NODES = 20_000, 1500
 
@@ -228,8 +229,10 @@ class Vambn(Gridded):
         graph.add_nodes_from([node.name for node in self.learned_.network.nodes])
         return graph
 
-    def plot_graph(self) -> Plot:
+    def plot_graph(self) -> "Plot":
         """A picture of the network."""
+        from synthlong.generators.vambn.plots import network_plot
+
         self._fitted()
         return network_plot(self.learned_.network)
 

@@ -9,11 +9,10 @@ __all__ = ['LARGEST_MODULE', 'dependence', 'Modules', 'choose_modules', 'propose
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
-from matplotlib.patches import Rectangle
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 
@@ -23,7 +22,9 @@ from ...data.panel import Panel
 from ...data.rules.core import Rule
 from ...data.schema import Schema
 from ..grid import grid_times
-from ...plots.style import COLOURS, Plot, shorten
+
+if TYPE_CHECKING:
+    from synthlong.plots.style import Plot
 
 LARGEST_MODULE = 12
 
@@ -39,12 +40,8 @@ def dependence(
         labels = [] if schema.columns[j].ordered else cells.value_counts().index[:6]
         own = [cells.eq(label).astype(float) for label in labels] or [cells.rank()]
         parts, owner = parts + own, owner + [j] * len(own)
-    size = (
-        pd.concat(parts, axis=1, ignore_index=True)
-        .corr(min_periods=4 * schema.min_subjects)
-        .abs()
-        .fillna(0)
-    )
+    table = pd.concat(parts, axis=1, ignore_index=True)
+    size = table.corr(min_periods=4 * schema.min_subjects).abs().fillna(0)
     size = size.groupby(np.array(owner)).max().T.groupby(np.array(owner)).max()
     for group in [*([j] for j in places), *(rule.places for rule in rules)]:
         for a, b in product(set(group) & set(places), repeat=2):
@@ -59,45 +56,18 @@ class Modules:
     members: dict[str, list[str]]
     dependence: pd.DataFrame
 
-    def plot(self) -> Plot:
-        names = [name for module in self.members.values() for name in module]
+    def plot(self) -> "Plot":
+        from synthlong.generators.vambn.plots import modules_plot
 
-        def draw(figure: Figure) -> None:
-            ax, start = figure.subplots(), -0.5
-            figure.colorbar(
-                ax.imshow(self.dependence.loc[names, names], "Blues", vmin=0, vmax=1), shrink=0.6
-            )
-            for title, module in self.members.items():
-                ax.add_patch(
-                    Rectangle(
-                        (start, start),
-                        len(module),
-                        len(module),
-                        fill=False,
-                        color=COLOURS["synthetic"],
-                        lw=2,
-                    )
-                )
-                ax.text(start + len(module) / 2, -0.8, shorten(title, 8), ha="center")
-                start += len(module)
-            ax.set(
-                xticks=[],
-                yticks=range(len(names)),
-                yticklabels=[shorten(name, 16) for name in names],
-            )
-
-        side = min(2.2 + 0.11 * len(names), 9)
-        return Plot("Dependence between variables, by module", draw, (side + 1, side))
+        return modules_plot(self)
 
 # %% ../../../nbs/generators/vambn/00_modules.ipynb #2cf09f71
 def _cluster(size: pd.DataFrame) -> list[list[str]]:
     """Split the tree until no part is too large, and pack small neighbours together."""
     if len(size) < 2:
         return [list(size.index)] * len(size)
-    waiting, parts = (
-        [hierarchy.to_tree(hierarchy.average(squareform(1 - size.to_numpy(), checks=False)))],
-        list[list[str]](),
-    )
+    tree = hierarchy.to_tree(hierarchy.average(squareform(1 - size.to_numpy(), checks=False)))
+    waiting, parts = [tree], list[list[str]]()
     while waiting:
         branch = waiting.pop()
         if branch.count > LARGEST_MODULE:
@@ -139,9 +109,7 @@ def choose_modules(
             if title in taken:
                 raise InputError(f"Column '{title}' stands in two modules: keep it in one.")
             taken.add(title)
-        if varying := [
-            title for title in own if title in titles
-        ]:  # static ones are nodes of their own
+        if varying := [title for title in own if title in titles]:  # static ones are nodes
             members[str(name)] = varying
     rest = [title for title in titles if title not in taken]
     unused = (name for number in range(1, 1000) if (name := f"M{number}") not in members)
