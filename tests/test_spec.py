@@ -127,6 +127,7 @@ def test_names_and_labels_stay_text_and_rare_ones_stay_out(command, clinic):
         ('drop = ["zipp"]', "did you mean 'zip'"),
         ('drop = ["seen"]', "cannot be dropped"),
         ("min_subjects = 0", "at least 2"),
+        ('dosing = true\n[roles]\ntable = "zip"', "no role 'table'"),
         ('[columns]\nzip = { kind = "word" }', "must be one of"),
         ('[columns]\nzip = { static = "yes" }', "write column 'zip' like"),
         ('[columns]\nzap = { kind = "number" }', "no column 'zap'"),

@@ -235,3 +235,15 @@ def test_the_layout_has_the_studys_columns(shared):
 def test_training_on_a_gpu(children):
     fake = sl.Vambn(device="cuda").fit(children, seed=0).sample(500, seed=0).table
     assert fake.Fett_p.mean() == pytest.approx(children.table.Fett_p.mean(), abs=1)
+
+
+def test_complete_histories_still_end_in_death():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"id": np.repeat(range(300), rng.integers(1, 7, 300))})
+    table["visit"] = table.groupby("id").cumcount()
+    table["dead"] = ~table.id.duplicated(keep="last") & (table.id < 120)
+    model = sl.Vambn(changes={"epochs": 15}).fit(sl.Cohort(table, "id", "visit"), seed=0)
+    own = model.sample(1000, seed=0, complete=True).table.groupby("id")
+    visits, died = own.size(), own.dead.any()
+    assert died.mean() == pytest.approx(0.4, abs=0.05) and (visits[~died] == 6).mean() > 0.97
+    assert visits[died].mean() == pytest.approx(3.5, abs=0.4)

@@ -195,19 +195,35 @@ class Vambn(Gridded):
     def _cells(self, rows: Floats, rng: np.random.Generator) -> Cells:
         return self.learned_.encoding.decode(rows, self._width, rng)
 
+    def _free_rows(self, n: int, rng: np.random.Generator) -> Floats:
+        table = self.learned_.network.sample(n, rng)
+        for _ in range(10):  # a subject who misses every visit is drawn again
+            if (unseen := table[:, : self.learned_.grid.size].all(axis=1)).any():
+                table[unseen] = self.learned_.network.sample(unseen.sum(), rng)
+        return table
+
+    def _complete_rows(self, n: int, rng: np.random.Generator) -> Floats:
+        """Rows in which only those whose history ends miss visits: the ones after that."""
+        network, slots, endings = (
+            self.learned_.network,
+            self.learned_.grid.size,
+            self.learned_.endings,
+        )
+        roles = np.array([node.role for node in network.nodes])
+        held: dict[int, Any] = dict.fromkeys(
+            np.flatnonzero(np.isin(roles, ["missed", "absent"])), 0
+        )
+        if endings:
+            free = self._free_rows(n, rng)
+            ends = self._statics(free)[:, -len(endings) :].any(axis=1)
+            held |= {slot: ends & free[:, slot:slots].all(axis=1) for slot in range(slots)}
+            held |= {int(i): free[:, i] for i in np.flatnonzero(roles == "static")}
+        return network.sample(n, rng, held)
+
     def _draw(
         self, n: int, rng: np.random.Generator, given: Given | None, complete: bool = False
     ) -> Panel:
-        network, slots = self.learned_.network, self.learned_.grid.size
-        absences = [i for i, node in enumerate(network.nodes) if node.role in ("missed", "absent")]
-
-        def draw_rows(count: int) -> Floats:
-            table = network.sample(count, rng, absences if complete else ())
-            for _ in range(10):  # a subject who misses every visit is drawn again
-                if (unseen := table[:, :slots].all(axis=1)).any():
-                    table[unseen] = network.sample(unseen.sum(), rng)
-            return table
-
+        draw_rows = partial(self._complete_rows if complete else self._free_rows, rng=rng)
         return self._histories(draw_rows, n, rng, given, in_range=not complete)
 
     def sample(

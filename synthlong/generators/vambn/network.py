@@ -5,10 +5,11 @@
 # %% auto #0
 __all__ = ['Node', 'split_parents', 'configuration', 'regressors', 'least_squares', 'Conditional', 'Network', 'fit_network']
 
-# %% ../../../nbs/generators/vambn/05_network.ipynb #1cc5644a
-from collections.abc import Sequence
+# %% ../../../nbs/generators/vambn/05_network.ipynb #d2821b14
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -88,13 +89,16 @@ class Network:
             for parent in own.configuring + own.regressing
         ]
 
-    def sample(self, n: int, rng: np.random.Generator, zero: Sequence[int] = ()) -> Floats:
-        """`n` rows, parents first. The nodes in `zero` are held at 0."""
+    def sample(
+        self, n: int, rng: np.random.Generator, held: Mapping[int, Any] | None = None
+    ) -> Floats:
+        """`n` rows, parents first. The nodes in `held` are set to its values, and not drawn."""
         table = np.zeros((n, len(self.nodes)), order="F")
         parents = {i: own.configuring + own.regressing for i, own in enumerate(self.conditionals)}
         for i in TopologicalSorter(parents).static_order():
             own = self.conditionals[i]
-            if i in zero:
+            if held and i in held:
+                table[:, i] = held[i]
                 continue
             rows = own.parameters[
                 pd.Index(own.seen).get_indexer(configuration(self.nodes, table, own.configuring))
