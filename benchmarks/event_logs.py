@@ -84,7 +84,8 @@ def hours(log: sl.Events) -> tuple[np.ndarray, np.ndarray]:
 def sleep(log: sl.Events, method: str, split: int) -> dict:
     (train, unseen), (name, *binned) = halves(log, split), method.split(":")
     start = time.process_time()
-    model = fresh_generator(name).fit(
+    published = {"gaussian": sl.Gaussian(preset="paper"), "parzen": sl.Parzen(preset="paper")}
+    model = fresh_generator(published.get(name, name)).fit(
         train.to_intervals(60, 30) if binned or name != "chain" else train, split
     )
     seconds, rows = time.process_time() - start, []

@@ -14,6 +14,7 @@ format:
     tbl-colwidths: false
     grid:
       body-width: 950px
+      margin-width: 200px
     keep-md: true
   commonmark: default
 
@@ -23,7 +24,7 @@ website:
     background: "#1f4e79"
     search: true
   sidebar:
-    style: floating
+    style: docked
     collapse-level: 1
 
 metadata-files: [nbdev.yml, sidebar.yml]

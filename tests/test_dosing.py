@@ -87,6 +87,12 @@ def test_dates_and_times_of_day_as_nonmem_translates_them(header, days, times):
     assert_frame_equal(written_back(study).drop(columns="ID"), table.drop(columns="ID"))
 
 
+def test_a_text_file_named_like_statas_comes_back_as_text(tmp_path, trial):
+    trial.to_csv(tmp_path / "run.dta", sep=" ", na_rep=".", index=False)
+    sl.write_table(written_back(sl.read_dosing(tmp_path / "run.dta")), tmp_path / "mock.dta")
+    assert (tmp_path / "mock.dta").read_text().startswith("ID TIME")
+
+
 def test_ignore_at_drops_rows_that_start_with_any_letter(tmp_path):
     (tmp_path / "run.csv").write_text("ID,TIME,AMT,DV\n1,0,100,.\nX1,1,.,9\n1,2,.,5\n")
     assert read_dosing_table(tmp_path / "run.csv", ignore="@").TIME.tolist() == [0, 2]

@@ -120,7 +120,8 @@ def _covariate_schema(
     frame[id] = subject
     k = label_subjects(min_subjects, subject.max() + 1)
     schema = infer_schema(frame, attrs, id, POSITION, None, static, kinds, {}, k)[0]
-    return replace(schema, mints=[IdMint.unlike(table[id])])
+    suffix = {key: attrs[key] for key in ["text_suffix"] if key in attrs}
+    return replace(schema, mints=[IdMint.unlike(table[id])], attrs=schema.attrs | suffix)
 
 
 def written_rows(

@@ -8,7 +8,7 @@ __all__ = ['DATE_NAMES', 'END_NAMES', 'FIRST_DAY', 'DAYS_PER_UNIT', 'Patterns', 
 
 # %% ../../../nbs/data/dosing/02_times.ipynb #91a59559
 import re
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -255,58 +255,52 @@ def _offset(
 Restatement = ClockTime | RowDate | Offset
 
 
-def _forms(
-    table: pd.DataFrame, names: list[Hashable], patterns: Patterns
-) -> Iterator[tuple[Hashable, Form]]:
+def _forms(table: pd.DataFrame, names: list[Hashable], patterns: Patterns) -> dict[Hashable, Form]:
+    """The columns of dates or numbers. One with text such as "unknown" is left as it is."""
+    forms = {}
     for name in names:
-        form = infer_form(table[name], patterns.get(name))
-        if name in patterns and np.isnan(form.read(table[name])).all() and table[name].count():
-            raise InputError(f"Column '{name}' cannot be read as a date: correct its date format.")
-        # Text among dates, such as "unknown", is kept by leaving the column as it is.
-        if name in patterns or np.isfinite(form.read(table[name])).sum() == table[name].count():
-            yield name, form
+        form, filled = infer_form(table[name], patterns.get(name)), table[name].count()
+        if form.style == "number" or (form.is_date and not form.pattern.startswith("%H")):
+            readable = np.isfinite(form.read(table[name])).sum()
+            if name in patterns and filled and not readable:
+                raise InputError(f"Column '{name}' cannot be read as a date: correct its format.")
+            if name in patterns or readable == filled:
+                forms[name] = form
+    return forms
 
 
 def find_restatements(table: pd.DataFrame, roles: Roles, patterns: Patterns) -> list[Restatement]:
     """What to restate in a real table, in the order in which it is read."""
     ids, time = table[roles["id"]], roles["time"]
     clock = _clock_time(table, roles, patterns)
-    free = [name for name in table if name not in (*roles.values(), clock and clock.day)]
-    forms, plain = (
-        dict(_forms(table, free, patterns)),
-        restated(table, [clock] if clock else [], ids.name),
-    )
-    dates = {
-        name: form for name, form in forms.items() if form.is_date and "%H" != form.pattern[:2]
-    }
+    taken = [*roles.values(), clock and clock.day]
+    forms = _forms(table, [name for name in table if name not in taken], patterns)
     changes = table[list(forms)].groupby(pd.factorize(ids)[0]).nunique().max() > 1
-    following = [
-        date
-        for name, form in dates.items()
-        if changes[name]
-        and not (clock and clock.day is not None)
-        and (date := _row_date(plain, name, form, roles))
-    ]
-    calendars = [(date.name, date.form) for date in following]
+    dates = {name: form for name, form in forms.items() if form.is_date}
+
     if clock and clock.day is not None:
+        following = []
         calendars = [(clock.day, clock.day_form) if clock.day_form else (time, clock.form)]
-    offsets = []
-    for name, form in forms.items():
-        if changes[name]:
-            continue
-        if name in dates and calendars and calendars[0][1].is_date:
-            offsets.append(_offset(table, name, form, *calendars[0], ids))
-        elif form.style == "number" and not clock:
-            offsets.append(_offset(table, name, form, time, Form("number", ""), ids))
+    else:
+        plain = restated(table, [clock] if clock else [], roles["id"])
+        tried = (_row_date(plain, name, dates[name], roles) for name in dates if changes[name])
+        following = [date for date in tried if date]
+        calendars = [(date.name, date.form) for date in following]
+    # A static date is tied to the rows' dates, and a static number to their numeric times.
+    scales = [one for one in calendars[:1] if one[1].is_date]
+    scales += [(time, Form("number", ""))] * (clock is None)
+    offsets = [
+        _offset(table, name, form, rows, rows_form, ids)
+        for name, form in forms.items()
+        for rows, rows_form in scales
+        if not changes[name] and form.is_date == rows_form.is_date
+    ]
     found: list[Restatement] = [one for one in (*offsets, clock, *following) if one]
     done = {one.name for one in found}
-    return found + [
-        RowDate(
-            name, forms[name], _precision(forms[name], forms[name].read(table[name])), time, 0.0
-        )
-        for name in dates
-        if name in patterns and name not in done
-    ]
+    for name in (name for name in dates if name in patterns and name not in done):
+        step = _precision(dates[name], dates[name].read(table[name]))
+        found.append(RowDate(name, dates[name], step, time, scale=0.0))
+    return found
 
 
 def restated(
