@@ -86,5 +86,5 @@ class HealthGan(Tabular):
         training = plan_training(self.preset, len(lows), len(varied), self.epochs)
         gan = Gan(transform, train(lows, widths, training, int(rng.integers(2**62)), self.device))
         if masses:
-            calibrate(gan, lambda n: gan.outputs(n, rng), _SHARES, flat)
+            calibrate(gan, lambda n: gan.outputs(n, rng), _SHARES, real)
         return gan

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from ...data.panel import Floats, Ints
-from .flat import FLAT_PARTS, Flat, RealRows, RowModel
+from .flat import FLAT_PARTS, RealRows, RowModel
 from .transform import Coding, Transform, fit_transform
 from ...stats.quantiles import normal_score
 
@@ -26,14 +26,15 @@ def calibrate(
     model: Any,  # has a `transform`, and a `decode` that reads its `quantiles`
     draw: Callable[[int], Floats],  # its outputs for so many subjects
     shares: Floats,  # at which the quantiles are kept
-    flat: Flat,
+    real: RealRows,
 ) -> None:
     """Measure the quantiles of a model's outputs."""
     varied = model.transform.varied
-    outputs = draw(int(np.clip(CALIBRATION_CELLS // len(varied), 4000, 20_000)))
+    count = min(50 * len(real.matrix), CALIBRATION_CELLS // len(varied))
+    outputs = draw(int(np.clip(count, 4000, 50_000)))
     model.quantiles = np.quantile(outputs, shares, axis=0).T
     for _ in range(2):  # attendance settles the flags, and the flags settle the values
-        seen = flat.observed(model.decode(outputs))[:, varied]
+        seen = real.flat.observed(model.decode(outputs))[:, varied]
         for i in np.flatnonzero(~seen.all(axis=0) & (seen.sum(axis=0) >= LEAST_SEEN)):
             model.quantiles[i] = np.quantile(outputs[seen[:, i], i], shares)
 
@@ -72,5 +73,5 @@ def fit_ranked(
         shares = transform.encode(real.matrix, rng.uniform(0.4, 0.6, real.matrix.shape))
         scores = real.flat.fill(normal_score(shares.clip(edge, 1 - edge)), rng)
         model = ranked.model = fit(scores[:, transform.varied])
-        calibrate(ranked, lambda n: model.draw(np.zeros(n, int), rng), ndtr(SCORES), real.flat)
+        calibrate(ranked, lambda n: model.draw(np.zeros(n, int), rng), ndtr(SCORES), real)
     return ranked
