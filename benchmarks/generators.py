@@ -53,8 +53,8 @@ def run(folder: str, *arguments: str) -> tuple[float, float, str]:
 def measure(subjects: int, methods: list[str]) -> pd.DataFrame:
     with tempfile.TemporaryDirectory() as folder:
         sl.write_table(sl.simulate_nutrition(subjects).table, Path(folder, "real.csv"))
-        base, memory, _ = run(folder, BASELINE)
-        rows = {"baseline": {"command s": base, "ratio": 1.0, "MB": memory}}
+        base = run(folder, BASELINE)[0]  # its peak memory would be this process's, inherited
+        rows = {"baseline": {"command s": base, "ratio": 1.0}}
         for method in methods:
             seconds, memory, _ = run(folder, COMMAND, *OPTIONS, method)
             rows[method] = {"command s": seconds, "ratio": seconds / base, "MB": memory}
@@ -69,5 +69,5 @@ if __name__ == "__main__":
     given = parser.parse_args()
     sizes = given.subjects, 10 * given.subjects
     table = pd.concat({n: measure(n, given.methods.split(",")) for n in sizes}, axis=1)
-    table["growth"] = table[sizes[1], "Python s"] / table[sizes[0], "Python s"]
+    table["growth", "Python"] = table[sizes[1], "Python s"] / table[sizes[0], "Python s"]
     print(table.round(1).to_string(na_rep=""))
