@@ -6,11 +6,9 @@ import pandas as pd
 import pytest
 from conftest import make_clinic
 from pandas.testing import assert_frame_equal
-from scipy.special import expit
 
 import synthlong as sl
 from synthlong.generators import base
-from synthlong.generators.chain.tilt import balance
 
 
 @pytest.mark.parametrize("suffix", ["csv", "tsv.gz", "parquet"])
@@ -63,10 +61,3 @@ def test_long_series_keep_their_variety():
     assert drawn.mean().std() == pytest.approx(real.mean().std(), rel=0.25)
     assert drawn.std().median() == pytest.approx(real.std().median(), rel=0.25)
     assert np.log(drawn.std()).std() == pytest.approx(np.log(real.std()).std(), rel=0.35)
-
-
-def test_a_pool_smaller_than_its_moments_is_not_split_by_noise():
-    rng = np.random.default_rng(0)
-    pool, fresh = rng.normal(size=(2, 200, 600)).astype(np.float32)
-    theta, intercept = balance(pool, rng.normal(0, 0.3, 600), np.full(600, 0.05), kept=0.25)
-    assert expit(fresh @ theta + intercept).mean() == pytest.approx(0.25, abs=0.08)

@@ -166,6 +166,20 @@ def _lattice(form: Form, values: Floats, subject: Ints, min_subjects: int) -> tu
     return stride * unit / scale, float(ticks[0] % stride) * unit / scale
 
 
+def _evenly_spaced(shared: Floats, values: Floats, low: float, high: float) -> Floats | None:
+    """Shared values with one spacing, such as months as years, continued into the thin tails."""
+    if len(shared) < 30:
+        return None
+    ticks = np.round((shared - shared[0]) / np.median(np.diff(shared)))
+    spacing = (shared[-1] - shared[0]) / ticks[-1]
+    places = (values[~np.isnan(values)] - shared[0]) / spacing
+    first, last = np.ceil((low - shared[0]) / spacing), np.floor((high - shared[0]) / spacing)
+    if (np.abs(places - places.round()) < 0.01).mean() < 0.99 or last - first > 5 * len(shared):
+        return None
+    added = shared[0] + np.setdiff1d(np.arange(first, last + 1), ticks) * spacing
+    return np.union1d(shared, added.round(6 - int(np.log10(spacing))))
+
+
 def with_range(
     column: Column,
     values: Floats,
@@ -181,9 +195,12 @@ def with_range(
     unit, origin = _lattice(column.form, values, subject, min_subjects)
     column = replace(column, unit=unit, origin=origin)
     shared = shared_values(values, subject, min_subjects)
-    if np.isin(values, shared).sum() >= coverage * np.isfinite(values).sum() and len(shared) > 1:
-        return replace(column, levels=shared, low=float(shared[0]), high=float(shared[-1]))
     low, high = safe_range(values, subject, min_subjects)
+    levels = None if unit else _evenly_spaced(shared, values, low, high)
+    if levels is None and np.isin(values, shared).sum() >= coverage * np.isfinite(values).sum():
+        levels = shared
+    if levels is not None and len(levels) > 1:
+        return replace(column, levels=levels, low=float(levels[0]), high=float(levels[-1]))
     low, high = column.snap(np.array([low, high]), low, high)
     return replace(column, low=float(low), high=float(high))
 

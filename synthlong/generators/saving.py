@@ -22,7 +22,7 @@ import safetensors.numpy
 from ..data.errors import InputError
 from ..data.files import FilePath, atomic
 
-FORMAT = 2
+FORMAT = 3
 Arrays = dict[str, np.ndarray]
 
 # %% ../../nbs/generators/00_saving.ipynb #c2855f4e

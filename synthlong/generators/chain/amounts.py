@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['Expected', 'Amount', 'blind_amount', 'fit_amount']
 
-# %% ../../../nbs/generators/chain/01_amounts.ipynb #b2975fe5
+# %% ../../../nbs/generators/chain/01_amounts.ipynb #74e8b500
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,8 @@ from scipy.special import ndtr
 
 from ...data.panel import Floats, Ints
 from ...stats.quantiles import Marginal, Strata, fit_strata, normal_score
-from ...stats.regression import Regression, constant, fit_regression
+from ...stats.regression import Hints, Regression, constant, fit_regression
+from ...stats.tabulated import Tabulated
 
 _SHARES = np.r_[0, ndtr(np.linspace(-3, 3, 41)), 1]
 
@@ -44,38 +46,51 @@ class Amount:
             self.mean(x), _spread(self.power * self.spread(x)), self.strata.stratum(key)
         )
 
-    def _through_noise(self, mean: Floats, points: Floats, inverse: bool) -> Floats:
-        kind, result = np.searchsorted(self.edges, mean), np.empty_like(points)
-        for i, quantiles in enumerate(self.noise):
-            table = (_SHARES, quantiles) if inverse else (quantiles, _SHARES)
-            result[:, kind == i] = np.interp(points[:, kind == i], *table)
-        return result
+    @cached_property
+    def _distances(self) -> Tabulated:
+        return Tabulated(self.strata.marginals)
+
+    @cached_property
+    def _noises(self) -> Tabulated:
+        return Tabulated([Marginal(quantiles, _SHARES) for quantiles in self.noise])
 
     def surprise(self, expected: Expected, distance: Floats) -> Floats:
         """How many spreads a distance lies above the mean."""
-        return (self.strata.score(distance, expected.stratum) - expected.mean) / expected.spread
+        return (self._distances.score(distance, expected.stratum) - expected.mean) / expected.spread
+
+    def crowding(self, expected: Expected, distance: Floats) -> Floats:
+        """How popular a distance is in its stratum."""
+        return self._distances.crowding(distance, expected.stratum)
 
     def shares(self, expected: Expected, low: Floats, high: Floats) -> Floats:
         """The chance of lying under `low`, and that of not exceeding `high`."""
-        mean, spread, stratum = expected
-        ends = normal_score(self.strata.between(low, high, stratum))
-        return self._through_noise(mean, (ends - mean) / spread, inverse=False)
+        return self._given(expected, self.strata.between(low, high, expected.stratum))
+
+    def _given(self, expected: Expected, plain: Floats) -> Floats:
+        """Shares of the plain distribution, as shares of each row's own."""
+        noise = (normal_score(plain) - expected.mean) / expected.spread
+        kind = np.searchsorted(self.edges, expected.mean)
+        for i, quantiles in enumerate(self.noise):
+            noise[:, kind == i] = np.interp(noise[:, kind == i], quantiles, _SHARES)
+        return noise
 
     def draw(
         self, expected: Expected, low: Floats, high: Floats, count: int, rng: np.random.Generator
     ) -> Floats:
         """`count` distances from `low` to `high` for each row."""
-        (mean, spread, stratum), (below, up_to) = expected, self.shares(expected, low, high)
-        luck = rng.random((count, len(mean)))
-        noise = self._through_noise(mean, below + luck * (up_to - below), inverse=True)
-        # Where the model gives the allowed stretch no chance, the plain distribution decides.
-        first, last = self.strata.between(low, high, stratum)
-        share = np.where(
-            up_to - below > 1e-6, ndtr(mean + spread * noise), first + luck * (last - first)
+        mean, spread, stratum = expected
+        first, last = plain = self.strata.between(low, high, stratum)
+        (below, up_to), luck = self._given(expected, plain), rng.random((count, len(mean)))
+        noise = self._noises.quantile(
+            below + luck * (up_to - below), np.searchsorted(self.edges, mean)
         )
-        return np.where(
-            last > first, self.strata.quantile(share, stratum), low + luck * (high - low)
-        )
+        share = ndtr(mean + spread * noise)
+        # Where the model all but rules out the allowed stretch, the plain distribution decides.
+        lost = up_to - below < 1e-3
+        share[:, lost] = first[lost] + luck[:, lost] * (last - first)[lost]
+        drawn, lost = self._distances.quantile(share, stratum), last - first < 1e-3
+        drawn[:, lost] = low[lost] + luck[:, lost] * (high - low)[lost]
+        return drawn
 
 
 def _spread(logged: Floats) -> Floats:
@@ -108,22 +123,29 @@ def fit_amount(
     subject: Ints,
     min_subjects: int,
     rng: np.random.Generator,
-    favourites: Ints | None,  # features for the trees; None for no trees
+    hints: Hints | None,  # None for a quick fit without trees
     stratum_rows: int = 150,
-    curves: Ints | None = None,  # features that are not shrunk
+    strata: Strata | None = None,  # if more rows than these have given them already
 ) -> Amount:
     """The distribution of `distance` given `x`."""
-    strata = fit_strata(distance, key, subject, min_subjects, max(stratum_rows, 8 * min_subjects))
+    strata = strata or fit_strata(
+        distance, key, subject, min_subjects, max(stratum_rows, 8 * min_subjects)
+    )
     score = strata.score(distance, strata.stratum(key), rng.random(len(distance)))
-    boosted = None if favourites is None else rng
-    mean = fit_regression(x, score, subject, min_subjects, boosted, favourites, curves)
+    boosted, hints = hints and rng, hints or Hints(likely=np.arange(x.shape[1]))
+    mean = fit_regression(x, score, subject, min_subjects, boosted, hints)
     fitted = mean(x)
     size = np.abs(score - fitted)
     spread = fit_regression(
-        x, np.log(size / (size.mean() or 1) + 0.15), subject, min_subjects, boosted, favourites
+        x,
+        np.log(size / (size.mean() or 1) + 0.15),
+        subject,
+        min_subjects,
+        boosted,
+        Hints(*hints[:2]),
     )
     logged = spread(x)
-    power = _power(logged, size) if len(x) >= 3000 and favourites is not None else 1.0
+    power = _power(logged, size) if len(x) >= 3000 and boosted else 1.0
     noise = (score - fitted) / _spread(power * logged)
     classes = int(np.clip(len(x) // 300, 1, 8))
     edges = np.unique(np.quantile(fitted, np.arange(1, classes) / classes))

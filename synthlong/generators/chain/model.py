@@ -15,15 +15,18 @@ from ..base import Generator
 from .amounts import Amount
 from .critic import Critic
 from .deadlines import Deadline
+from .encoders import Encoder
 from .heaps import Heaps, Landings
-from .history import Encoder, Layout
+from .layout import Layout
 from .links import Link
+from .tallies import Tally
 from .tilt import MAX_POOL, MIN_TILTED, Tilt, fit_tilt, plan_pool
 from .traits import Moments
 from .walk import Chain, Walk, fit_chain
 from ..given import Given, Groups, fit_groups, match, pool_size
 from ...stats.quantiles import Marginal, Strata
-from ...stats.regression import Regression, Trees
+from ...stats.regression import Regression
+from ...stats.trees import Trees
 
 # %% ../../../nbs/generators/chain/10_model.ipynb #5bd056b7
 @dataclass
@@ -48,6 +51,7 @@ class VisitChain(Generator):
         Link,
         Amount,
         Critic,
+        Tally,
         Deadline,
         Tilt,
         Moments,

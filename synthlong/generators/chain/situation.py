@@ -10,11 +10,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.special import ndtr
 
 from ...data.columns import Column
-from ...data.panel import Floats, Mask
+from ...data.panel import Floats, Ints, Mask
 from ...data.rules.core import Allowed
-from .history import Encoder
+from .encoders import Encoder, resolution
 
 Point = tuple[str, float]  # a reference and a distance from it
 AMOUNT_REFERENCES = ("zero", "last", "clock", "low", "high", "along")
@@ -34,10 +35,17 @@ class Situation:
     wave: Floats  # the time if it lies on a grid, else the number of the visit
     gap: Floats  # likewise: the time since the last value, or the number of the visit
     may_be_blank: bool = True  # a blank satisfies most rules, so it must not become a way out
+    is_time: bool = False
+    interplay: Floats | None = None  # products of features
 
     def key(self, reference: str) -> Floats:
         """The stratum of an amount: levels differ by wave, and steps by the time they span."""
         return self.gap if reference in ("last", "clock", "along") else self.wave
+
+    @cached_property
+    def stratum(self) -> Ints:
+        """Each row's place among the encoder's waves."""
+        return self.encoder.waves.stratum(self.wave) if self.encoder.waves else np.zeros(0, int)
 
     def references(self, rate: float) -> dict[str, Floats]:
         """What a value can be measured from; NaN where a reference does not exist."""
@@ -48,6 +56,8 @@ class Situation:
         n, levels = len(self.last), self.column.levels
         found = {"blank": np.full(n, np.nan), "zero": np.zeros(n), "last": self.last}
         found["clock"] = self.last
+        if self.encoder.waves:
+            found["mode"] = self.encoder.modes[self.stratum]
         for name, bound in (("low", self.allowed.low), ("high", self.allowed.high)):
             found[name] = np.where(np.isfinite(bound), bound, np.nan)
         with np.errstate(invalid="ignore"):  # the last value, moved as far as its bound has
@@ -61,7 +71,9 @@ class Situation:
 
     @cached_property
     def inputs(self) -> Floats:
-        """The features, how much room the rules leave and left, and how well the label suits."""
+        """The features; the room that the rules leave and left, and how well the label suits;
+        the interplay; and the log of the share of usual steps that stay under the bound.
+        """
         room = []
         for bound in (self.allowed.low, self.allowed.high):
             bound = np.where(np.isfinite(bound), bound, np.nan)
@@ -69,7 +81,14 @@ class Situation:
                 np.nan_to_num(self.encoder.level.score(bound)),
                 self.encoder.change(bound, self.last),
             ]
-        slack = np.fmin(self.before.high - self.last, self.last - self.before.low)
+        low, high = self.before.low, self.before.high
+        if (
+            self.column.levels is not None and self.encoder.grain
+        ):  # room that no value can use is none
+            low, high = (
+                np.where(np.isfinite(x), self.column.snap(x, low, high), x) for x in (low, high)
+            )
+        slack = np.fmin(high - self.last, self.last - low)
         width = self.column.high - self.column.low or 1
         room.append(np.log(np.where(np.isfinite(slack), slack / width, 0).clip(0) + 0.002) / 2)
         suits = np.zeros(len(slack))
@@ -82,7 +101,10 @@ class Situation:
                 (expected * (self.last[:, None] == self.encoder.flags)).sum(axis=1).clip(0.02)
             )
         room.append(suits)
-        return np.concatenate([self.features, np.transpose(room)], axis=1, dtype=np.float32)
+        reach = np.log(ndtr(room[3]).clip(0.005)) * np.isfinite(self.allowed.high)
+        products = np.empty((len(slack), 0)) if self.interplay is None else self.interplay
+        parts = [self.features, np.transpose(room), products, reach[:, None]]
+        return np.concatenate(parts, axis=1, dtype=np.float32)
 
     def bounds(self) -> tuple[Floats, Floats]:
         return self.allowed.bounds(self.column)
@@ -94,11 +116,9 @@ class Situation:
         close = np.abs(a - b) <= max(self.column.unit / 4, self.resolution)
         return close | (np.isnan(a) & np.isnan(b))
 
-    @property
+    @cached_property
     def resolution(self) -> float:
-        """Differences below this are the noise of floating point."""
-        width = self.column.high - self.column.low
-        return min(10 ** np.floor(np.log10(width or 1) - 5), self.column.unit / 4 or np.inf)
+        return resolution(self.column)
 
     def distance(self, values: Floats, reference: Floats) -> Floats:
         distance = values - reference
@@ -129,6 +149,12 @@ class Situation:
             probes = low + np.array([[0.0], [0.37], [1.0]]) * (high - low)
             rest |= self.allowed.admits(self.column.snap(probes, low, high)).any(axis=0)
             rest = (rest & (low <= high + self.resolution)) | pinned
+            # Where only the safe range is in the way, the row is drawn again and not left blank.
+            rest |= (
+                (low > high)
+                & (self.allowed.low <= self.allowed.high)
+                & self.allowed.admits(np.fmax(self.allowed.low, high))
+            )
             if self.column.levels is not None and self.allowed.checks:
                 rest |= self.allowed.admits(self.column.levels[:, None] + 0 * low).any(axis=0)
             rest &= ~pinned | np.all([check(low) for check in self.allowed.checks], axis=0)

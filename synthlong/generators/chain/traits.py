@@ -17,7 +17,8 @@ from ...data.columns import Column
 from ...data.logs.transform import Spans, covered
 from ...data.panel import Floats, Panel
 from ...data.schema import Schema
-from .history import Encoder, Layout
+from .encoders import Encoder
+from .layout import Layout
 
 MAX_BETWEEN, MAX_WITHIN, MAX_HABITS = 64, 40, 12
 MAX_LABELS, MAX_KINDS, PARTS_OF_DAY = 4, 24, 24

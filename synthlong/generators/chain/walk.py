@@ -16,17 +16,13 @@ from ...data.protection import safe_range
 from ...data.rules.core import Band, Draft, Rule, allowed_next, memories
 from ...data.rules.order import draw_order
 from ...data.schema import Schema
+from .encoders import fit_affinity
 from .fitting import Lesson, fit_link
-from synthlong.generators.chain.history import (
-    History,
-    Layout,
-    fit_affinity,
-    fit_layout,
-    replay,
-    waves,
-)
+from .history import History, replay, waves
+from .layout import Layout, fit_layout
 from .links import Link
 from .situation import Situation
+from ...stats.regression import Hints
 from ...stats.workers import run_all
 
 MAX_FEATURE_CELLS, MAX_FITTED_ROWS, ATTEMPTS = 100_000_000, 150_000, 12
@@ -64,6 +60,7 @@ def _situation(
     bounds = [
         rule for rule in rules if isinstance(rule, Band) and j in rule.places and not rule.remembers
     ]
+    encoder = layout.encoders[turn]
     last, last_rows = (
         last_rows[:, j],
         np.where([c.static for c in schema.columns], rows, last_rows) if bounds else rows,
@@ -82,13 +79,38 @@ def _situation(
     )
     if schema.on_grid and turn >= layout.n_static:
         wave, gap = (last, last) if j == schema.time else (rows[:, schema.time], elapsed.round(9))
+        if encoder.waves:  # a step from one big wave to the next gets a stratum of its own
+            times = encoder.waves.keys
+            at = np.searchsorted(times, wave).clip(1, len(times) - 1)
+            gap = np.where((times[at] == wave) & (times[at - 1] == last_time), -at, gap)
     for place in schema.leading:
         if known[place] and schema.columns[place].discrete and not schema.columns[place].static:
             wave = gap = rows[:, place]  # how long an episode lasts depends on its kind
-    encoder = layout.encoders[turn]
     may_be_blank = encoder.blanks or j == schema.time
     return Situation(
-        schema.columns[j], encoder, seen, last, elapsed, allowed, before, wave, gap, may_be_blank
+        schema.columns[j],
+        encoder,
+        seen,
+        last,
+        elapsed,
+        allowed,
+        before,
+        wave,
+        gap,
+        may_be_blank,
+        j == schema.time,
+        layout.interplay(turn, features),
+    )
+
+
+def _hints(turn: int, layout: Layout, schema: Schema, situation: Situation) -> Hints:
+    room, reach = situation.features.shape[1], situation.inputs.shape[1] - 1
+    products = reach - np.asarray(situation.interplay).shape[1]
+    return Hints(
+        favourites=np.r_[layout.favourites(turn, schema.leading), room:products],
+        likely=np.r_[layout.past[turn] : layout.past[turn + 1], products : reach + 1],
+        spared=layout.curves(turn),
+        core=np.r_[layout.core(turn), reach],
     )
 
 
@@ -125,31 +147,21 @@ def fit_chain(
             last[rows],
             last_time[rows, j],
         )
-        x = situation.inputs
-        favourites = np.r_[
-            layout.favourites(turn, schema.leading), situation.features.shape[1] : x.shape[1]
-        ]
+        values, subject, hints = (
+            panel.values[rows, j],
+            panel.subject[rows],
+            _hints(turn, layout, schema, situation),
+        )
         return fit_link(
-            Lesson(
-                situation,
-                x,
-                panel.values[rows, j],
-                panel.subject[rows],
-                k,
-                favourites,
-                layout.curves(turn),
-                rng,
-                j == schema.time,
-            )
+            Lesson(situation, situation.inputs, values, subject, k, hints, rng, layout.clock(turn))
         )
 
     def fit_both(turn: int, rng: np.random.Generator) -> tuple[Link, Link | None]:
         j, visited = layout.order[turn], ~np.isnan(panel.values[:, schema.time])
         rows = panel.position == 0 if turn < layout.n_static else visited | (j == schema.time)
         later = rows & ~np.isnan(last[:, j])
-        if panel.count(later) < k:
-            return fit(turn, np.flatnonzero(rows), rng), None
-        return fit(turn, np.flatnonzero(rows & ~later), rng), fit(turn, np.flatnonzero(later), rng)
+        first = fit(turn, np.flatnonzero(rows & ~later), rng)
+        return first, fit(turn, np.flatnonzero(later), rng) if panel.count(later) >= k else None
 
     for turn, encoder in enumerate(layout.encoders):
         if turn > layout.n_static and len(encoder.flags):
