@@ -276,3 +276,7 @@ def test_a_sheet_of_notes_beside_the_table(tmp_path):
         pd.DataFrame({"About": ["Made in May"]}).to_excel(book, sheet_name="Read me", index=False)
         pd.DataFrame({"id": [1, 2], "x": ["(1.5)", 2.5]}).to_excel(book, index=False)
     assert sl.read_table(tmp_path / "a.xlsx").x.tolist() == [-1.5, 2.5]
+
+
+def test_a_header_without_rows_is_an_empty_table(tmp_path):
+    assert read(tmp_path, "id,time,x\n").shape == (0, 3)

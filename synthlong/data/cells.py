@@ -141,7 +141,8 @@ def typed_cells(
     """The same arrays with blanks, and numbers where they hold numbers; and the decimal mark."""
     if decimal not in (None, ".", ","):
         raise InputError("The decimal mark must be '.' or ','.")
-    joined = pa.concat_arrays([pa.array(own, pa.large_string()) for own in columns])
+    parts = [pa.array(own, pa.large_string()) for own in columns if len(own)]
+    joined = pa.chunked_array(parts, pa.large_string()).combine_chunks()
     text = pd.Series(joined, dtype="str").str.rstrip("\0").str.strip()
     text = text.mask(quoted := text.str.startswith("'"), text[quoted].map(unquote))
     odd = text.str.contains(r"[^!-~]|'") & ~text.str.contains("[A-Za-z]")
