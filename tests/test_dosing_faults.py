@@ -1,5 +1,7 @@
 """Faults that other tools are known for, tried on dosing tables."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -152,3 +154,11 @@ def test_roles_in_the_index_and_clock_times_reach_calibrated():
     model = sl.Calibrated({"ka": 1.2, "cl": 2, "v": 40}, [50], [1], subjects=N, epsilon=1000)
     for data in (indexed, sl.Dosing(BASE.assign(TIME=STAMPS))):
         assert model.fit(data).typical_["cl"] == pytest.approx(3.9, rel=0.15)
+
+
+def test_a_released_model_with_dates_and_rules_still_opens():
+    """It is never written again."""
+    path = Path(__file__).with_name("models") / "faults" / "population-dates-format-3.synthlong"
+    fake = sl.load(path).sample(100, seed=0).table
+    assert (fake.groupby("ID").TIME.first() == "08:00").all() and not (fake.DATE > fake.DIED).any()
+    assert not (fake.LOW > fake.HIGH).any() and 0.7 < (fake.COST == 0).mean() < 0.9

@@ -1,5 +1,7 @@
 """Faults that other tools are known for, tried on logs of events and of measurements."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -104,3 +106,10 @@ def test_hourly_measurements_across_a_clock_change(method, tmp_path):
     assert (steps == pd.Timedelta("1h")).mean() > 0.85 and not fake["at"].dt.minute.any()
     model.save(tmp_path / "model")
     assert_frame_equal(sl.load(tmp_path / "model").sample(300, seed=0).table, fake)
+
+
+def test_a_released_model_with_open_ends_still_opens():
+    """It is never written again."""
+    path = Path(__file__).with_name("models") / "faults" / "open-ends-format-3.synthlong"
+    fake = sl.load(path).sample(300, seed=0).table
+    assert (fake.end == 9999).mean() == pytest.approx(0.11, abs=0.04)
