@@ -131,3 +131,13 @@ def test_no_histogram_bin_holds_just_a_few_subjects(seed):
     edges = safe_edges(values, subject, 5, 0.0)
     held = pd.Series(subject).groupby(pd.cut(values, edges, right=False)).nunique()
     assert not held.between(1, 4).any() and not np.isin(edges, values).any()
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_column_that_varies_only_in_the_synthetic_table_is_scored():
+    rng = np.random.default_rng(0)
+    real = pd.DataFrame({"id": np.repeat(range(80), 3), "t": [0, 1, 2] * 80, "flat": 0.0})
+    real["x"] = rng.normal(size=240).round(2)
+    fake = real.assign(id=real.id + 100, flat=rng.normal(size=240), x=rng.normal(size=240).round(2))
+    metrics = sl.evaluate(sl.Cohort(real, "id", "t"), fake).metrics
+    assert np.isfinite(metrics["correlation_error"]) and metrics["detection_auc"] > 0.9

@@ -83,7 +83,8 @@ def compare_correlations(pair: Pair, rng: np.random.Generator) -> Correlations:
         if i != variables.time or not pair.schema.on_grid
     ]
     own = variables(real)
-    centre, scale = np.nanmean(own, axis=0), np.nanstd(own, axis=0) + 1e-300
+    centre, scale = np.nanmean(own, axis=0), np.nanstd(own, axis=0)
+    scale[scale == 0] = 1
 
     def wide(panel: Panel) -> Floats:
         values = np.vstack([(variables(panel) - centre) / scale, np.full(len(centre), np.nan)])
