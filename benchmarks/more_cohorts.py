@@ -1,6 +1,6 @@
 """Further public cohorts for the outside scorer, in its own terms.
 
-The last two were not looked at while the generator was tuned.
+The generator was not tuned on `ohio` or `arthritis`.
 """
 
 import sys
