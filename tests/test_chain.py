@@ -6,6 +6,7 @@ import pytest
 from scipy.special import expit
 
 import synthlong as sl
+from synthlong.generators.chain.amounts import blind_amount
 from synthlong.generators.chain.encoders import fit_encoder
 from synthlong.stats.quantiles import fit_marginal
 from synthlong.stats.regression import fit_regression
@@ -126,3 +127,20 @@ def test_a_pool_smaller_than_its_moments_is_not_split_by_noise(rng):
     tilt, fresh = model.learned_.tilt, model._walk(np.arange(300), rng).run()
     chance = tilt(model.shape_.schema, model.learned_.chain.layout, fresh)
     assert chance.mean() > tilt.kept - 0.08 and chance.std() < 0.2
+
+
+def test_the_rarest_of_many_codes_can_be_drawn(rng):
+    codes = np.r_[np.repeat(np.arange(1000.0), 5), np.full(95_000, 1000.0)]
+    amount = blind_amount(fit_marginal(codes, np.arange(len(codes)), 5))
+    rows = np.zeros((2000, 0), np.float32)
+    ends = np.zeros(2000), np.full(2000, 999.0)
+    drawn = amount.draw(amount.expect(rows, np.zeros(2000)), *ends, 10, rng)
+    assert len(np.unique(drawn.round())) > 950
+
+
+def test_two_states_that_take_turns_are_separate_points(rng):
+    asleep = rng.random(2400) < np.tile([0.9, 0.9, 0.1, 0.1], 600)
+    minutes = np.where(rng.random(2400) < 0.2, rng.integers(1, 60, 2400), 60 * asleep)
+    real = sl.Cohort(visits(600, 4).assign(minutes=minutes), "id", "t")
+    points = sl.VisitChain().fit(real, seed=0).learned_.chain.links[1][1].points
+    assert {("zero", 0.0), ("zero", 60.0)} <= set(points)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Expected', 'Amount', 'blind_amount', 'fit_amount']
 
-# %% ../../../nbs/generators/chain/04_amounts.ipynb #74e8b500
+# %% ../../../nbs/generators/chain/04_amounts.ipynb #6b9b8c12
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -16,11 +16,11 @@ from scipy.special import ndtr
 from ...data.panel import Floats, Ints
 from ...stats.quantiles import Marginal, Strata, fit_strata, normal_score
 from ...stats.regression import Hints, Regression, constant, fit_regression
-from ...stats.tabulated import Tabulated
+from ...stats.tabulated import CELLS, Tabulated
 
 _SHARES = np.r_[0, ndtr(np.linspace(-3, 3, 41)), 1]
 
-# %% ../../../nbs/generators/chain/04_amounts.ipynb #86a746e1
+# %% ../../../nbs/generators/chain/04_amounts.ipynb #f6936fae
 class Expected(NamedTuple):
     """Where each row's score is expected."""
 
@@ -88,7 +88,12 @@ class Amount:
         # Where the model all but rules out the allowed stretch, the plain distribution decides.
         lost = up_to - below < 1e-3
         share[:, lost] = first[lost] + luck[:, lost] * (last - first)[lost]
-        drawn, lost = self._distances.quantile(share, stratum), last - first < 1e-3
+        # A table would pass over the rarest of very many codes.
+        many = max(len(marginal.values) for marginal in self.strata.marginals) > CELLS / 4
+        drawn, lost = (
+            (self.strata if many else self._distances).quantile(share, stratum),
+            last - first < 1e-3,
+        )
         drawn[:, lost] = low[lost] + luck[:, lost] * (high - low)[lost]
         return drawn
 
@@ -106,7 +111,7 @@ def _power(logged: Floats, size: Floats) -> float:
     ).mean(axis=1)
     return float(powers[loss.argmin()])
 
-# %% ../../../nbs/generators/chain/04_amounts.ipynb #4e0d36b4
+# %% ../../../nbs/generators/chain/04_amounts.ipynb #7dd89715
 def blind_amount(marginal: Marginal) -> Amount:
     """The amount that follows `marginal`, whatever the features."""
     noise = normal_score(_SHARES)[None]

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MIN_GATE_ROWS', 'CANDIDATES', 'MAX_POINTS', 'MAX_LISTED_LABELS', 'TRIAL_ROWS', 'CRITIC_ROWS', 'Lesson', 'fit_link']
 
-# %% ../../../nbs/generators/chain/10_fitting.ipynb #06c87b5d
+# %% ../../../nbs/generators/chain/10_fitting.ipynb #8026f592
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,7 +23,7 @@ from ...stats.regression import Hints, Regression, fit_regression
 MIN_GATE_ROWS, CANDIDATES = 50, 8
 MAX_POINTS, MAX_LISTED_LABELS, TRIAL_ROWS, CRITIC_ROWS = 4, 16, 2000, 10_000
 
-# %% ../../../nbs/generators/chain/10_fitting.ipynb #7e7d2968
+# %% ../../../nbs/generators/chain/10_fitting.ipynb #739b281c
 @dataclass
 class Lesson:
     """Real rows to learn one column from."""
@@ -49,7 +49,7 @@ class Lesson:
     def enough(self, rows: Mask, times: int = 1) -> bool:
         return len(np.unique(self.subject[rows])) >= times * self.min_subjects
 
-# %% ../../../nbs/generators/chain/10_fitting.ipynb #dffa1a99
+# %% ../../../nbs/generators/chain/10_fitting.ipynb #bf10ae15
 def _listed(lesson: Lesson) -> bool:
     """Whether every value of the column is a point."""
     column = lesson.situation.column
@@ -89,8 +89,9 @@ def _amount_points(lesson: Lesson, rows: Mask, rate: float) -> list[Point]:
             found, count = np.unique(distance[left & ~np.isnan(distance)], return_counts=True)
             if name.startswith("next"):
                 count = count * (found == 0) * situation.is_time
-            if name == "mode":
-                count = count * (found == 0)
+            if name == "mode":  # two modes, such as asleep and awake, are better told apart
+                modes = situation.encoder.modes
+                count = count * (found == 0) * (len(set(modes[~np.isnan(modes)])) > 2)
             if not count.any():
                 continue
             top = count.argmax()
@@ -119,7 +120,7 @@ def _amount_points(lesson: Lesson, rows: Mask, rate: float) -> list[Point]:
             left &= ~exact
     return points
 
-# %% ../../../nbs/generators/chain/10_fitting.ipynb #29c40095
+# %% ../../../nbs/generators/chain/10_fitting.ipynb #7f8e85cf
 class _Trial:
     """Quick fits of one column's amount, for choosing among them."""
 
@@ -278,7 +279,7 @@ def _rank_labels(lesson: Lesson, rows: Mask) -> Floats:
     direction = np.linalg.eigh(means.T @ means)[1][:, -1]
     return levels[np.argsort(means @ direction, kind="stable")]
 
-# %% ../../../nbs/generators/chain/10_fitting.ipynb #539e81a3
+# %% ../../../nbs/generators/chain/10_fitting.ipynb #5547141f
 def fit_link(lesson: Lesson) -> Link:
     """The link that draws the lesson's column."""
     situation, values = lesson.situation, lesson.values
