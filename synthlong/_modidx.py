@@ -1826,6 +1826,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                           'synthlong/generators/chain/amounts.py'),
                                                     'synthlong.generators.chain.amounts.Amount._noises': ( 'generators/chain/amounts.html#amount._noises',
                                                                                                            'synthlong/generators/chain/amounts.py'),
+                                                    'synthlong.generators.chain.amounts.Amount._quantiles': ( 'generators/chain/amounts.html#amount._quantiles',
+                                                                                                              'synthlong/generators/chain/amounts.py'),
                                                     'synthlong.generators.chain.amounts.Amount.crowding': ( 'generators/chain/amounts.html#amount.crowding',
                                                                                                             'synthlong/generators/chain/amounts.py'),
                                                     'synthlong.generators.chain.amounts.Amount.draw': ( 'generators/chain/amounts.html#amount.draw',

@@ -51,6 +51,12 @@ class Amount:
         return Tabulated(self.strata.marginals)
 
     @cached_property
+    def _quantiles(self) -> Strata | Tabulated:
+        """A table would pass over the rarest of very many codes."""
+        many = max(len(marginal.values) for marginal in self.strata.marginals) > CELLS / 4
+        return self.strata if many else self._distances
+
+    @cached_property
     def _noises(self) -> Tabulated:
         return Tabulated([Marginal(quantiles, _SHARES) for quantiles in self.noise])
 
@@ -88,12 +94,7 @@ class Amount:
         # Where the model all but rules out the allowed stretch, the plain distribution decides.
         lost = up_to - below < 1e-3
         share[:, lost] = first[lost] + luck[:, lost] * (last - first)[lost]
-        # A table would pass over the rarest of very many codes.
-        many = max(len(marginal.values) for marginal in self.strata.marginals) > CELLS / 4
-        drawn, lost = (
-            (self.strata if many else self._distances).quantile(share, stratum),
-            last - first < 1e-3,
-        )
+        drawn, lost = self._quantiles.quantile(share, stratum), last - first < 1e-3
         drawn[:, lost] = low[lost] + luck[:, lost] * (high - low)[lost]
         return drawn
 
@@ -147,7 +148,7 @@ def fit_amount(
         subject,
         min_subjects,
         boosted,
-        Hints(*hints[:2]),
+        Hints(hints.favourites, hints.likely),
     )
     logged = spread(x)
     power = _power(logged, size) if len(x) >= 3000 and boosted else 1.0

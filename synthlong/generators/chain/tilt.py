@@ -79,10 +79,9 @@ def plan_pool(real: Panel) -> tuple[int, float]:
     """How many subjects to draw for the fit, and the share to keep."""
     rows, columns = real.values.shape
     wanted = min(max(3 * rows, 6000), MAX_POOL_CELLS // columns) / real.visits.mean()
+    size = int(np.clip(wanted, MIN_POOL, MAX_POOL)) * (2 if rows < FEW_ROWS else 1)
     # Dropping costs time, which only large tables cannot spare.
-    return int(np.clip(wanted, MIN_POOL, MAX_POOL)) * (
-        2 if rows < FEW_ROWS else 1
-    ), 0.3 if rows * columns < 1e6 else 0.6
+    return size, 0.3 if rows * columns < 1e6 else 0.6
 
 
 def fit_tilt(schema: Schema, layout: Layout, real: Panel, pool: Panel, kept: float) -> Tilt:
