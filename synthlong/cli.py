@@ -12,7 +12,7 @@ import traceback
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
+from copy import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -98,7 +98,7 @@ def _outputs(inputs: list[Path | None], **outputs: Path | None) -> Iterator[dict
         typer.echo(f"Wrote {path}")
 
 
-def _publish(report: "Report", table: Path, files: dict[str, Path]) -> None:
+def _publish(report: Report, table: Path, files: dict[str, Path]) -> None:
     report.record_output(table.name, table.read_bytes())
     if "report" in files:
         report.to_html(files["report"])
@@ -168,6 +168,9 @@ def synthesize(
     save: Annotated[Path | None, Option(metavar="MODEL", help="Write the fitted model.")] = None,
 ) -> None:
     """Write a synthetic table in the shape of FILE."""
+    from synthlong.generators.methods import fitted, fresh_generator
+
+    generator = fresh_generator(method) if method else None
     if (by or formulas) and not (report or json):
         raise InputError("--by and --formula shape the report: add --report or --json.")
     beside = subjects_output or (_beside(output) if subjects and not given else None)
@@ -183,14 +186,12 @@ def synthesize(
         _note_doses(real)
         if report or json:
             release = sl.synthesize(
-                real, method, n, seed, given=people, by=comma_list(by), analyses=formulas or ()
+                real, generator, n, seed, given=people, by=comma_list(by), analyses=formulas or ()
             )
             model = release.model
             _write(release.synthetic, files)
         else:
-            from synthlong.generators.methods import fitted
-
-            model = fitted(real, method, seed)
+            model = fitted(real, generator, seed)
             _draw(model, n, seed, people, files)
         if save:
             model.save(files["model"])

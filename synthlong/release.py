@@ -8,7 +8,8 @@ __all__ = ['MAX_AUDITED', 'audit_release', 'Release', 'synthesize']
 # %% ../nbs/01_release.ipynb #ddbb7d89
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from copy import replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np

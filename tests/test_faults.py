@@ -105,9 +105,8 @@ def test_wards_stages_zeros_and_blanks(synthetic, method, rng):
     assert fake.stage.map(stages.index).groupby(fake.id).diff().min() == 0
     assert (fake.stage == "mild").mean() == pytest.approx((table.stage == "mild").mean(), abs=0.08)
     assert fake.packs.notna().equals(fake.smoker) and not (fake.low > fake.high).any()
-    slack = 1.5 if method.startswith("vambn") else 1  # it has to learn what the others are handed
-    assert (fake.cost == 0).mean() == pytest.approx(0.8, abs=0.04 * slack)
-    assert fake.cost.quantile(0.97) == pytest.approx(table.cost.quantile(0.97), rel=0.35 * slack)
+    assert (fake.cost == 0).mean() == pytest.approx(0.8, abs=0.04)
+    assert fake.cost.quantile(0.97) == pytest.approx(table.cost.quantile(0.97), rel=0.35)
     assert fake.x.std() == pytest.approx(table.x.std(), rel=0.15)
 
 

@@ -115,6 +115,12 @@ def test_a_bad_date_format_is_named(clinic):
             sl.Cohort(clinic, "patient", "seen", dates={"born": pattern})
 
 
+def test_a_date_without_a_year_may_be_the_leap_day(clinic):
+    birthday = np.where(clinic.smoker, "29.02", "01.03")
+    real = sl.Cohort(clinic.assign(born=birthday), "patient", "seen", dates={"born": "%d.%m"})
+    assert set(sl.Gaussian().fit(real, 0).sample(seed=0).table.born) == {"29.02", "01.03"}
+
+
 def test_durations_as_pandas_writes_them_to_text(clinic, tmp_path):
     table = clinic.assign(seen=(clinic.seen - clinic.seen.min()) / 24)[["patient", "seen"]]
     real = sl.Cohort(back(table, tmp_path / "a.csv"), "patient", "seen")

@@ -2,6 +2,7 @@
 
 import ast
 import subprocess
+import sys
 import sysconfig
 from importlib.util import resolve_name
 from pathlib import Path
@@ -44,3 +45,30 @@ def test_no_layer_imports_a_later_one():
                 ):
                     wrong.append((parts, module))
     assert wrong == []
+
+
+WITHOUT_PYTORCH = """
+import sys
+sys.modules["torch"] = None
+import synthlong as sl
+from synthlong.cli import main
+
+real = sl.Cohort(sl.simulate_nutrition(40).table[["pers_ID", "visit", "bmi"]], "pers_ID", "visit")
+assert len(sl.VisitChain().fit(real).sample(5)) == 5
+assert len(sl.load("tests/models/healthgan-format-2.synthlong").sample(5)) == 5
+saved = sl.load("tests/models/vambn-format-1.synthlong")
+for work in (lambda: sl.Vambn().fit(real), lambda: sl.HealthGan().fit(real), saved.sample):
+    try:
+        work()
+    except sl.InputError as error:
+        print(error)
+sys.argv[1:] = "synthesize absent.csv --id a --time b -o out.csv --method vambn".split()
+main()
+"""
+
+
+def test_without_pytorch_only_the_networks_stop_and_say_what_to_install():
+    command = [sys.executable, "-c", WITHOUT_PYTORCH]
+    result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert result.stdout.count('pip install ".[neural]"') == 3, result.stderr
+    assert result.returncode == 1 and 'pip install ".[neural]"' in result.stderr

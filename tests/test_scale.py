@@ -45,6 +45,16 @@ def test_a_dask_cluster_gives_the_same_result(monkeypatch):
         assert_frame_equal(ours, theirs, check_exact=True)
 
 
+@pytest.mark.parametrize("backend", ["threading", "loky", "multiprocessing"])
+def test_every_backend_of_joblib_gives_the_same_result(backend, monkeypatch):
+    monkeypatch.setattr(base, "BATCH_SUBJECTS", 40)
+    real = sl.Cohort(make_clinic(120), "patient", "seen")
+    here = sl.VisitChain(n_jobs=1).fit(real, seed=0).sample(100, seed=0).table
+    with joblib.parallel_config(backend, n_jobs=2):
+        there = sl.VisitChain().fit(real, seed=0).sample(100, seed=0).table
+    assert_frame_equal(here, there, check_exact=True)
+
+
 def test_long_series_keep_their_variety():
     """Each subject has a level and a spread of their own, which must last."""
     rng, n, steps = np.random.default_rng(0), 45, 300

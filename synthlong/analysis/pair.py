@@ -7,8 +7,8 @@ __all__ = ['Side', 'long_table', 'read_side', 'Pair']
 
 # %% ../../nbs/analysis/02_pair.ipynb #5e364629
 from collections.abc import Sequence
-from copy import copy
-from dataclasses import dataclass, replace
+from copy import copy, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -100,7 +100,7 @@ class Pair:
         self.real = Side(real.schema, real.panel, real.long)
         self.fake = read_side(real, synthetic, "synthetic")
 
-    def within(self, members: Sequence[Mask]) -> "Pair":
+    def within(self, members: Sequence[Mask]) -> Pair:
         """The pair of a subgroup, given its real and its synthetic members."""
         part = copy(self)
         part.real, part.fake = (

@@ -7,7 +7,8 @@ __all__ = ['KINDS', 'Column', 'infer_kind', 'with_range', 'time_column', 'infer_
 
 # %% ../../nbs/data/06_columns.ipynb #972d3d10
 from collections.abc import Hashable
-from dataclasses import dataclass, field, replace
+from copy import replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -119,12 +120,12 @@ def infer_kind(form: Form, values: Floats, subject: Ints, min_subjects: int) -> 
         return "date"
     distinct, count = holders(values, subject)
     common = count >= min_subjects
-    covered = count[common].sum() / max(count.sum(), 1)
+    covered = count[common].sum() / (count.sum() or 1)
     if len(distinct) <= 2 or (common.sum() == 2 and len(distinct) == 3):
         return "category"
     if len(distinct) <= 10 and covered >= 0.8 and (~common).sum() <= 2:
         return "ordinal"
-    if (distinct[count >= min(count.max(), 2)] % 1).any() or (distinct % 1 > 0).mean() > 0.1:
+    if (distinct[count >= count.max().clip(max=2)] % 1).any() or (distinct % 1 > 0).mean() > 0.1:
         return "number"
     if covered < 0.9:
         return "count"

@@ -44,7 +44,7 @@ class Dataset(ABC):
     def visits(self, other: Self) -> pd.DataFrame:
         """The subjects of `other`, laid out like those of `cohort`."""
 
-    def alike(self, other: "Cohort | Dataset | pd.DataFrame") -> Self:
+    def alike(self, other: Cohort | Dataset | pd.DataFrame) -> Self:
         """`other` as the same kind of data."""
         if isinstance(other, pd.DataFrame):
             return self.like(other)

@@ -49,11 +49,12 @@ def from_even_months(days: Floats) -> Floats:
 
 def parse_dates(text: pd.Series, pattern: str) -> pd.Series:
     """Timestamps in UTC without a zone, and blanks where `pattern` does not fit."""
+    full = pattern
+    if "%d" in pattern and not re.search("%[YyG]", pattern):  # a leap year has every day
+        text, full = "1904 " + text, "%Y " + pattern
     try:
-        stamps = pd.to_datetime(text, format=pattern, errors="coerce", utc=True).dt.tz_localize(
-            None
-        )
-    except (ValueError, re.error):  # "coerce" covers the cells, but not the pattern
+        stamps = pd.to_datetime(text, format=full, errors="coerce", utc=True).dt.tz_localize(None)
+    except ValueError, re.error:  # "coerce" covers the cells, but not the pattern
         raise InputError(
             f"'{pattern}' is not a date format: write one like %d.%m.%Y, or one of "
             f"{', '.join(EPOCHS)}."

@@ -86,7 +86,7 @@ def decode_text(data: bytes, encoding: str | None = None) -> str:
     if encoding:
         try:
             return data.decode(encoding).removeprefix("\ufeff")
-        except (LookupError, UnicodeError):
+        except LookupError, UnicodeError:
             raise InputError(
                 f"The file's encoding is not {encoding}: name another, such as cp1252."
             ) from None

@@ -80,7 +80,7 @@ class IdMint:
     categorical: bool = False
 
     @classmethod
-    def unlike(cls, real: pd.Series) -> "IdMint":
+    def unlike(cls, real: pd.Series) -> IdMint:
         """A mint whose ids are all different from those in `real`."""
         categorical = isinstance(real.dtype, pd.CategoricalDtype)
         known = pd.Series(real.cat.categories) if categorical else real.dropna().drop_duplicates()

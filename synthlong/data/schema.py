@@ -9,7 +9,8 @@ __all__ = ['MAX_COLUMNS', 'MAX_LEVELS', 'require_filled', 'number_ids', 'Schema'
 import warnings
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from copy import replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np

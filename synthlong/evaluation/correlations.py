@@ -73,7 +73,9 @@ def compare_correlations(pair: Pair, rng: np.random.Generator) -> Correlations:
     real, variables = pair.real.panel, Variables(pair.schema, pair.real.panel)
     visits = CommonVisits(pair.schema, real)
     count = np.clip(
-        MAX_CELLS // max((~variables.static).sum(), 1), min(2, len(visits.kept)), len(visits.kept)
+        MAX_CELLS // (int((~variables.static).sum()) or 1),
+        min(2, len(visits.kept)),
+        len(visits.kept),
     )
     chosen = np.unique(np.linspace(0, len(visits.kept) - 1, count).round().astype(int))
     cells = [

@@ -76,7 +76,7 @@ def check_dependencies(pair: Pair) -> Dependencies:
     failing = np.zeros(len(fake.values))
     for text, rule in rules.items():
         error, hidden = errors(rule, fake), _hidden(rule, real, fake)
-        wrong, floor = np.abs(error) > 0, breakers([rule], real).mean()
+        wrong, floor = np.abs(error) > 0, float(breakers([rule], real).mean())
         failing = np.maximum(failing, own := np.maximum(wrong, hidden))
         share, total = fake.any_visit(wrong).mean(), _share_of_subjects(own, fake)
         error, columns = error[~np.isnan(error)], [pair.schema.columns[j] for j in rule.places]
@@ -84,7 +84,10 @@ def check_dependencies(pair: Pair) -> Dependencies:
         rows[text]["rows checked"] = len(error)
         if isinstance(rule, Band) and len(error) and all(column.ordered for column in columns):
             found[text], sizes = error, np.abs(error)
-            rows[text] |= {"mean error": sizes.mean(), "median error": np.median(sizes)}
+            rows[text] |= {
+                "mean error": float(sizes.mean()),
+                "median error": float(np.median(sizes)),
+            }
         chance = 3 * np.sqrt(floor * (1 / real.n_subjects + 1 / fake.n_subjects))
         if share > floor + max(0.002, chance):  # the blanks are a finding of their own
             sentence = (

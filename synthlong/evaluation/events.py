@@ -147,7 +147,7 @@ def _busy_intervals(real: Events, measure: str) -> tuple[Binning, Spans]:
     reach = ends[under_way >= max(len(real) / 10, 2 * real.min_subjects)].max(initial=0)
     if any(real.chosen(width=None, count=None)) or not 0 < reach < bins.width * bins.count / 4:
         return bins, spans
-    width = real.clock.round_length(reach / USUAL_COUNT) / real.clock.per_minute
+    width = real.clock.round_length(float(reach) / USUAL_COUNT) / real.clock.per_minute
     return real.bins(width, USUAL_COUNT, origin, measure)
 
 

@@ -102,7 +102,7 @@ def _bands(ax: Axes, pair: Pair, j: int) -> None:
 
 
 def _shares(values: Floats, labels: Floats) -> Floats:
-    return (values[:, None] == labels).sum(axis=0) / max(np.isfinite(values).sum(), 1)
+    return (values[:, None] == labels).sum(axis=0) / (np.isfinite(values).sum() or 1)
 
 
 def _bars(ax: Axes, pair: Pair, j: int) -> None:

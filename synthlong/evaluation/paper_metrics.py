@@ -37,7 +37,7 @@ def _wide(side: Side, pair: Pair) -> pd.DataFrame:
 
 
 def _paper_js(real: Floats, fake: Floats) -> float:
-    if real.sum().is_integer() and fake.sum().is_integer():
+    if real.sum() % 1 == fake.sum() % 1 == 0:
         real, fake = real.astype(int), fake.astype(int)
         edges = np.union1d(real, fake)
     else:

@@ -77,7 +77,7 @@ class CommonVisits:
         self.schema = schema
         number = self._numbers(real)
         count = np.bincount(number[number >= 0])
-        common = np.flatnonzero(count >= min(enough_subjects(schema), count.max()))
+        common = np.flatnonzero(count >= min(enough_subjects(schema), int(count.max())))
         self.kept = common[
             np.unique(np.linspace(0, len(common) - 1, MAX_VISITS).round().astype(int))
         ]

@@ -7,7 +7,8 @@ __all__ = ['Ending', 'find_endings', 'split_endings', 'join_endings']
 
 # %% ../../nbs/generators/04_endings.ipynb #eb600a60
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from copy import replace
+from dataclasses import dataclass
 
 import numpy as np
 

@@ -33,7 +33,7 @@ class Given:
         """The rules that a draw can still keep or break."""
         return [rule for rule in rules if not self.fixed[rule.places].all()]
 
-    def take(self, subjects: Ints) -> "Given":
+    def take(self, subjects: Ints) -> Given:
         return Given(self.values[subjects], self.fixed, pd.factorize(self.group[subjects])[0])
 
 

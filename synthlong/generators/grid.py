@@ -75,7 +75,7 @@ def fit_grid(schema: Schema, panel: Panel, times: Sequence[Any] | None = None) -
             raise InputError(f"The grid must list times like those in column '{column.name}'.")
     grid = Grid(
         schema.time,
-        panel.visits.max() if points is None else len(points),
+        int(panel.visits.max()) if points is None else len(points),
         points,
         times is None and points is not None,
     )

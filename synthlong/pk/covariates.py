@@ -20,7 +20,7 @@ from .estimation import Fit
 from .population import Covariates, Effect
 
 # %% ../../nbs/pk/07_covariates.ipynb #73c0daff
-def rounded(value: float) -> float:
+def rounded(value: float | np.floating) -> float:
     """To two digits."""
     return float(f"{value:.2g}")
 
@@ -98,7 +98,7 @@ def candidate_terms(records: Records, shape: DosingShape, dose: bool) -> dict[st
     }
 
     def apart(term: Term) -> int:
-        return records.n_subjects - np.unique(term(records, 1), return_counts=True)[1].max()
+        return records.n_subjects - int(np.unique(term(records, 1), return_counts=True)[1].max())
 
     return {name: term for name, term in terms.items() if apart(term) >= shape.min_subjects}
 

@@ -132,7 +132,7 @@ class Fit:
         scores = model.residual.scores(
             samples.low[samples.exact], self.at.curve.value[samples.exact]
         )
-        residual = 1 - scores.std() if len(scores) else np.nan
+        residual = 1 - float(scores.std()) if len(scores) else np.nan
         return dict(zip(model.random, (1 - kept).tolist(), strict=True)) | {"residual": residual}
 
 # %% ../../nbs/pk/05_estimation.ipynb #b52c59ad

@@ -68,7 +68,7 @@ class Summary:
         samples: pd.DataFrame,  # from `residuals`
         min_subjects: int,
         units: Mapping[str, float] | None = None,  # as in `estimates`
-    ) -> "Summary":
+    ) -> Summary:
         rows = list(estimates(fit, units).reset_index().itertuples(index=False, name=None))
         panels = [_binned(samples, x, y, min_subjects) for x, y in PANELS]
         return cls(description, fit.objective, rows, panels)

@@ -7,7 +7,8 @@ __all__ = ['PHARMACOLOGY_PARTS', 'Pharmacology', 'fit_pharmacology']
 
 # %% ../../nbs/pk/13_pharmacology.ipynb #5a6a6947
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from copy import replace
+from dataclasses import dataclass, field
 
 import numpy as np
 

@@ -29,7 +29,7 @@ class Samples:
     low: Floats  # blank where there is no sample
     high: Floats
 
-    def __getitem__(self, which: Ints | Mask) -> "Samples":
+    def __getitem__(self, which: Ints | Mask) -> Samples:
         return Samples(self.low[which], self.high[which])
 
     @property

@@ -45,7 +45,7 @@ def starting_values(
 ) -> dict[str, float]:
     """The logs of parameters that roughly fit everyone."""
     waits = waits[waits > 0] if (waits > 0).any() else np.ones(1)
-    sets = _grid(names, waits, max(waits.max(), np.median(np.ptp(curves.time, axis=1))))
+    sets = _grid(names, waits, np.max([waits.max(), np.median(np.ptp(curves.time, axis=1))]))
     who = spaced_out(np.flatnonzero((samples.exact & (samples.high > 0)).any(axis=1)), MAX_SUBJECTS)
     shape = len(who), curves.shape[2], len(sets["cl"])
     unit = curves({name: np.broadcast_to(x, shape) for name, x in sets.items()}, who).sum(axis=2)

@@ -6,7 +6,8 @@
 __all__ = ['MIN_SAMPLED', 'REPLICATES', 'MAX_BLUNDERS', 'StudyFit', 'fit_study']
 
 # %% ../../nbs/pk/10_study.ipynb #4b65266e
-from dataclasses import dataclass, replace
+from copy import replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -34,7 +35,8 @@ def _ignores_doses(fit: Fit) -> bool:
     )
     level = {"level": float(np.log(np.median(rough[rough > 0])))}
     sd = {
-        name: np.nanstd(rough) / 2 if name == "additive" else 0.5 for name in fit.model.residual.sd
+        name: float(np.nanstd(rough)) / 2 if name == "additive" else 0.5
+        for name in fit.model.residual.sd
     }
     start = Population(level, independent({"level": 0.5}), replace(fit.model.residual, sd=sd))
     return width > 1 and estimate(flat, start, tolerance=ROUGHLY).bic < fit.bic
@@ -89,7 +91,7 @@ class StudyFit:
             return "the concentrations do not follow the doses"
         return _simulation_differs(self.fit, np.nan_to_num(self.records.since_dose[self.rows]))
 
-    def refit(self, records: Records) -> "StudyFit":
+    def refit(self, records: Records) -> StudyFit:
         """The same model, estimated from other records of the same shape."""
         kinetics = self.kinetics
         rows = records.endpoint == kinetics.endpoint

@@ -31,5 +31,5 @@ def pick_device(name: str | None) -> torch.device:
         return torch.empty(
             0, device=name or ("cuda" if torch.cuda.is_available() else "cpu")
         ).device
-    except (RuntimeError, AssertionError):
+    except RuntimeError, AssertionError:
         raise InputError(f"PyTorch cannot use the device '{name}': pass device='cpu'.") from None

@@ -145,7 +145,7 @@ def solve_mixed(
     spreads = np.r_[linalg.svdvals(factor), np.abs(found.x[len(deviance.lower[0]) :])]
     beta = np.where(kept, tx @ (deviance.beta + ordinary), np.nan)
     covariance = np.where(np.outer(kept, kept), tx @ deviance.unscaled @ tx.T, np.nan)
-    value -= 2 * reml * np.log(np.abs(np.diag(tx[kept]))).sum()
+    value -= 2 * reml * float(np.log(np.abs(np.diag(tx[kept]))).sum())
     return MixedSolution(
         beta,
         deviance.scale * covariance,

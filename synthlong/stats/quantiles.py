@@ -69,7 +69,7 @@ def fit_marginal(values: Floats, subject: Ints, min_subjects: int) -> Marginal:
     inside = (distinct >= low) & (distinct <= high)
     shared = (held >= min_subjects) & inside
     # Blocks are runs of values that are not shared, with enough holders between them.
-    size = max(2 * min_subjects, held.sum() // MAX_KNOTS)
+    size = max(2 * min_subjects, int(held.sum()) // MAX_KNOTS)
     loose = ~shared & inside
     labels = (np.cumsum(shared) + np.cumsum(held * loose) // size)[loose]
     block = np.unique(labels, return_inverse=True)[1]

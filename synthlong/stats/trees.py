@@ -32,7 +32,7 @@ class Trees:
     text: str  # in LightGBM's format
 
     @cached_property
-    def _booster(self) -> "lightgbm.Booster":
+    def _booster(self) -> lightgbm.Booster:
         import lightgbm
 
         return lightgbm.Booster(model_str=self.text)
@@ -68,7 +68,7 @@ def fit_trees(
     if subjects < 8 * min_subjects or len(y) < MIN_TREE_ROWS:
         return None
     min_leaf = max(20, round(min_subjects * len(y) / subjects))
-    held = (rng.random(subject.max() + 1) < 0.25)[subject]
+    held = (rng.random(int(subject.max()) + 1) < 0.25)[subject]
     if min(held.sum(), (~held).sum()) < min_leaf:
         return None
     settings = {

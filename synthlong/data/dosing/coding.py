@@ -8,7 +8,8 @@ __all__ = ['ARM_NAMES', 'CONCENTRATION_NAMES', 'MAX_ENDPOINTS', 'Route', 'Codebo
 # %% ../../../nbs/data/dosing/04_coding.ipynb #8ad693f5
 import re
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from copy import replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd

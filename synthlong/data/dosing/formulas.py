@@ -8,7 +8,8 @@ __all__ = ['DOSES', 'MAX_SOURCES', 'MAX_STEPS', 'MAX_CHECKED', 'Formula', 'find_
 # %% ../../../nbs/data/dosing/06_formulas.ipynb #c920b069
 import re
 from collections.abc import Hashable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from copy import replace
+from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
@@ -81,7 +82,9 @@ def _thresholds(blank: Formula, cells: Floats, sources: pd.DataFrame) -> Iterato
         spans = values.groupby(cells).agg(["min", "max"]).dropna().sort_values("min")
         above, below = spans["min"].to_numpy()[1:], spans["max"].to_numpy()[:-1]
         if len(spans) > 1 and (above > below).all():
-            keys = np.array([-np.inf, *map(roundest, np.nextafter(below, np.inf), above)])
+            keys = np.array(
+                [-np.inf, *map(roundest, np.nextafter(below, np.inf), above, strict=True)]
+            )
             yield replace(
                 blank, powers={name: 1.0}, steps=CellTable(keys, spans.index.to_numpy(float))
             )

@@ -8,7 +8,7 @@ __all__ = ['MODEL_OUTPUT', 'AFTER_DOSE', 'STATED', 'SOUGHT', 'label_subjects', '
 # %% ../../../nbs/data/dosing/08_layout.ipynb #e65c09b5
 import re
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import replace
+from copy import replace
 from typing import Any
 
 import numpy as np

@@ -106,7 +106,7 @@ def read_dosing_table(
     data = path.read_bytes()
     try:
         data = gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
-    except (OSError, EOFError):
+    except OSError, EOFError:
         raise InputError(f"'{path.name}' cannot be unpacked: check that it is whole.") from None
     lines, spaced = _data_lines(decode_text(data, encoding), ignore)
     table = read_delimited((text := "\n".join(lines)).encode(), "utf_8", decimal)

@@ -8,7 +8,8 @@ __all__ = ['SAMPLE', 'DOSE', 'OTHER', 'count_within', 'latest', 'wander', 'pick'
 
 # %% ../../../nbs/data/dosing/01_records.ipynb #595bcfa4
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from copy import replace
+from dataclasses import dataclass, fields
 from functools import cached_property
 from itertools import islice
 
@@ -136,12 +137,12 @@ class Records:
         """How many of these rows each subject has."""
         return np.bincount(self.subject[rows], minlength=self.n_subjects)
 
-    def rows(self, rows: Mask | Ints) -> "Records":
+    def rows(self, rows: Mask | Ints) -> Records:
         """Some rows. Subjects keep their numbers."""
         kept = {f.name: getattr(self, f.name)[rows] for f in fields(self) if f.name != "arm"}
         return replace(self, **kept)
 
-    def take(self, subjects: Ints) -> "Records":
+    def take(self, subjects: Ints) -> Records:
         """The records of these subjects, numbered in the order given."""
         taken = Panel(np.arange(len(self.time), dtype=float), self.subject, self.arm).take(subjects)
         rows = self.rows(taken.values.astype(int))

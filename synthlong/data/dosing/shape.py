@@ -7,7 +7,8 @@ __all__ = ['POSITION', 'DOSING_PARTS', 'fold_doses', 'quantities_of', 'DosingSha
 
 # %% ../../../nbs/data/dosing/07_shape.ipynb #812add4b
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field, replace
+from copy import replace
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -210,7 +211,7 @@ class DosingShape:
         table.attrs = self.schema.attrs
         return table
 
-    def decode(self, batches: Sequence[Records]) -> "Dosing":
+    def decode(self, batches: Sequence[Records]) -> Dosing:
         """The study that these batches of subjects make."""
         from synthlong.data.dosing.table import Dosing
 

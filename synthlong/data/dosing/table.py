@@ -7,7 +7,7 @@ __all__ = ['MIN_DESIGN_SUBJECTS', 'named_frame', 'tidy_table', 'Dosing']
 
 # %% ../../../nbs/data/dosing/09_table.ipynb #abb0efd7
 from collections.abc import Hashable, Mapping
-from dataclasses import replace
+from copy import replace
 from functools import cached_property
 from html import escape
 from typing import Any, Self

@@ -6,7 +6,8 @@
 __all__ = ['MINUTE_MS', 'MAX_INTERVALS', 'Clock', 'infer_clock', 'check_count']
 
 # %% ../../../nbs/data/logs/02_clock.ipynb #2207a22f
-from dataclasses import dataclass, replace
+from copy import replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -64,7 +65,7 @@ class Clock:
         """A width as the user wrote it, on this clock's scale."""
         try:
             length = float(width) * self.per_minute
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             length = (
                 pd.to_timedelta(width, errors="coerce") / pd.Timedelta(1, "ms")
                 if self.timed

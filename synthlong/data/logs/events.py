@@ -7,7 +7,7 @@ __all__ = ['OTHER', 'MAX_INSPECTED', 'Events']
 
 # %% ../../../nbs/data/logs/07_events.ipynb #102b6d1a
 from collections.abc import Hashable, Sequence
-from dataclasses import replace
+from copy import replace
 from functools import cached_property
 from typing import Any, Self
 

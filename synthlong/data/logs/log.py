@@ -9,7 +9,7 @@ __all__ = ['FIRST', 'Log']
 from abc import abstractmethod
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from copy import replace
 from functools import cached_property
 from html import escape
 from inspect import signature

@@ -23,10 +23,10 @@ class Spans(NamedTuple):
     end: Floats  # infinite if it is open, and equal to the start for an instant
     kind: Ints
 
-    def where(self, rows: Mask | Ints) -> "Spans":
+    def where(self, rows: Mask | Ints) -> Spans:
         return Spans(self.subject[rows], self.start[rows], self.end[rows], self.kind[rows])
 
-    def in_order(self) -> "Spans":
+    def in_order(self) -> Spans:
         return self.where(np.lexsort((self.kind, self.end, self.start, self.subject)))
 
 # %% ../../../nbs/data/logs/00_transform.ipynb #f086052d

@@ -195,8 +195,8 @@ def targeted(
         yield _by_normal(
             "attribute inference",
             "share guessed right",
-            right[member].mean(),
-            right[~member].mean(),
+            float(right[member].mean()),
+            float(right[~member].mean()),
             se,
         )
     for name, hit in hits.items():

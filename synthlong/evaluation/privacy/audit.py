@@ -101,7 +101,7 @@ def smallest_leak(distance: Floats, member: Mask, level: float, rng: np.random.G
 def _why_no_control(space: Space, member: Mask) -> str:
     if space.member.all():
         return "the other attacks need a hold-out: real subjects that the generator has not seen"
-    if min(member.sum(), (~member).sum(), len(space.fake)) < MIN_TARGETS:
+    if np.min([member.sum(), (~member).sum(), len(space.fake)]) < MIN_TARGETS:
         return f"the other attacks need at least {MIN_TARGETS} subjects in each table"
     train, unseen = space.real[space.member], space.real[~space.member][:MAX_TARGETS]
     twins = (

@@ -7,7 +7,8 @@ __all__ = ['BLENDING_PARTS', 'FittedTrial', 'Blending']
 
 # %% ../../../nbs/generators/blending/06_base.ipynb #512a41d0
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from copy import replace
+from dataclasses import dataclass
 
 import numpy as np
 

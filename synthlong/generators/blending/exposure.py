@@ -6,7 +6,8 @@
 __all__ = ['RATES', 'MAX_FITTED', 'Reference', 'start_reference']
 
 # %% ../../../nbs/generators/blending/03_exposure.ipynb #414c8d4b
-from dataclasses import dataclass, replace
+from copy import replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import nnls

@@ -138,7 +138,7 @@ def fit_encoder(schema: Schema, panel: Panel, j: int) -> Encoder:
         grain=grain,
         waves=waves if waves and len(waves.keys) > 1 else None,
         bends=np.array(BENDS * bent),
-        restless=round(float((np.abs(steps) > 0).sum() / max(np.isfinite(steps).sum(), 1)), 2),
+        restless=round(float((np.abs(steps) > 0).sum() / (np.isfinite(steps).sum() or 1)), 2),
     )
 
 # %% ../../../nbs/generators/chain/01_encoders.ipynb #dff36754

@@ -61,7 +61,7 @@ def _label_points(lesson: Lesson, rows: Mask) -> list[Point]:
     column, values = lesson.situation.column, lesson.values
     levels = np.asarray(column.levels)
     stays = rows & (values == lesson.situation.last)
-    share = stays.sum() / max(rows.sum(), 1)
+    share = stays.sum() / (rows.sum() or 1)
     points: list[Point] = [("last", 0.0)] if share == 1 or (len(levels) > 2 and share > 0.5) else []
     moved = values[rows & ~(stays & bool(points))]
     count = np.bincount(np.searchsorted(levels, moved), minlength=len(levels))

@@ -8,7 +8,8 @@ __all__ = ['GRAIN', 'MAX_ROUNDS', 'exact_sums', 'release', 'Calibrated']
 # %% ../../../nbs/generators/dosing/02_calibrated.ipynb #e3e34d4c
 import warnings
 from collections.abc import Hashable, Sequence
-from dataclasses import KW_ONLY, dataclass, field, replace
+from copy import replace
+from dataclasses import KW_ONLY, dataclass, field
 from html import escape
 from typing import Self
 

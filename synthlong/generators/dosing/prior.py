@@ -34,7 +34,7 @@ def checked(setting: str, values: Any, low: float = 0.0, high: float = np.inf) -
     """`values` as a list of finite numbers from `low` to `high`."""
     try:
         numbers = np.array(values, float, ndmin=1)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         numbers = np.empty(0)
     inside = np.isfinite(numbers) & (numbers >= low) & (numbers <= high)
     if numbers.ndim != 1 or not len(numbers) or not inside.all():

@@ -51,6 +51,7 @@ class HealthGan(Tabular):
     """A Wasserstein GAN on the encoded subjects."""
 
     method, parts = "healthgan", (*FLAT_PARTS, Gan, Transform, Coding)
+    neural = True
 
     def __init__(
         self,

@@ -10,9 +10,11 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.special import ndtr
 
 from ...data.panel import Floats, Mask
 from ...data.schema import Schema
+from ..tabular.ranked import SCORES
 from .network import Node
 from .scales import Scale, fit_scale
 from .settings import Settings
@@ -35,6 +37,8 @@ class Compressor:
     min_subjects: int
     persistence: Floats  # by column
     weights: dict[str, Floats] = field(default_factory=dict)
+    quantiles: dict[int, Floats] = field(default_factory=dict)  # of drawn scores, by column
+    offsets: dict[int, Floats] = field(default_factory=dict)  # of log chances, by column
 
     @property
     def flagged(self) -> list[int]:
@@ -43,7 +47,7 @@ class Compressor:
             (self.blank_rates % 1).any(axis=0) & self.settings.learn_blanks
         ).tolist()
 
-    def _autoencoder(self) -> tuple["HiVae", list[int]]:
+    def _autoencoder(self) -> tuple[HiVae, list[int]]:
         """The model, and the order in which it takes the variables."""
         from synthlong.generators.vambn.hivae import HiVae, with_weights
 
@@ -104,8 +108,8 @@ class Compressor:
         codes = np.concatenate([s[:, :, None]] * (self.settings.components > 1) + [z], axis=2)
         return np.hstack([self.absent(cube, attended)[:, self.absences], *codes])
 
-    def decode(self, table: Floats, rng: np.random.Generator) -> tuple[Floats, Mask]:
-        """Values by subject, visit and column, and which of them are blank."""
+    def _draw(self, table: Floats, rng: np.random.Generator) -> tuple[Floats, Mask]:
+        """The decoder's output by subject, visit and column, and which cells are blank."""
         from synthlong.generators.vambn.hivae import from_codes
 
         (model, order), size = self._autoencoder(), self.settings.code_size
@@ -113,10 +117,12 @@ class Compressor:
         codes = codes.reshape(len(table), -1, size + (self.settings.components > 1)).swapaxes(0, 1)
         s = codes[:, :, 0].astype(int) * (self.settings.components > 1)
         persistence = np.r_[self.persistence, np.zeros(len(self.flagged))][order]
-        drawn = from_codes(model, s, codes[:, :, -size:], rng, persistence)[:, :, np.argsort(order)]
-        values = np.stack(
-            [scale.decode(drawn[:, :, i]) for i, scale in enumerate(self.scales)], axis=2
-        )
+        offsets = np.zeros((len(order), max(2, *(scale.size for scale in self.scales))))
+        for i, own in self.offsets.items():
+            offsets[i, : len(own)] = own
+        drawn = from_codes(model, s, codes[:, :, -size:], rng, persistence, offsets[order])
+        drawn = drawn[:, :, np.argsort(order)]
+        values = drawn[:, :, : len(self.scales)]
         blank = rng.random(values.shape) < self.blank_rates
         rates = self.blank_rates[:, self.flagged]
         blank[:, :, self.flagged] = (
@@ -124,6 +130,33 @@ class Compressor:
         )
         blank[:, self.absences] |= absent[:, :, None] > 0
         return values, blank
+
+    def decode(self, table: Floats, rng: np.random.Generator) -> tuple[Floats, Mask]:
+        """Values by subject, visit and column, and which of them are blank."""
+        drawn, blank = self._draw(table, rng)
+        for i, quantiles in self.quantiles.items():
+            drawn[:, :, i] = np.interp(drawn[:, :, i], quantiles, SCORES)
+        values = [scale.decode(drawn[:, :, i]) for i, scale in enumerate(self.scales)]
+        return np.stack(values, axis=2), blank
+
+    def calibrate(
+        self, cube: Floats, codes: Floats, missed: Mask, rng: np.random.Generator
+    ) -> None:
+        """Give each column its real distribution, given drawn codes and missed visits."""
+        for _ in range(4):
+            drawn, blank = self._draw(codes, rng)
+            for i, (scale, j) in enumerate(zip(self.scales, self.places, strict=True)):
+                seen = drawn[:, :, i][~blank[:, :, i] & ~missed]
+                if scale.strata and len(seen):
+                    self.quantiles[i] = np.quantile(seen, ndtr(SCORES))
+                elif scale.levels is not None:
+                    real = scale.encode(cube[:, :, j], rng)
+                    wanted, got = (
+                        np.bincount(labels.astype(int), minlength=scale.size) + 0.5
+                        for labels in (real[~np.isnan(real)], seen)
+                    )
+                    step = np.log(wanted / wanted.sum() * got.sum() / got)
+                    self.offsets[i] = self.offsets.get(i, 0) + step
 
     def match_persistence(self, cube: Floats, drawn: Floats, rng: np.random.Generator) -> None:
         """Make labels stay from visit to visit as often as real ones do, given drawn codes."""

@@ -236,6 +236,7 @@ def from_codes(
     z: Floats,
     rng: np.random.Generator,
     persistence: Floats,  # by variable: how often a label uses its subject's one random number
+    offsets: Floats,  # variables x levels: added to the labels' log chances
 ) -> Floats:
     """A draw of every cell, given components and codes."""
     generator = torch.Generator().manual_seed(int(rng.integers(2**62)))
@@ -244,17 +245,17 @@ def from_codes(
             torch.eye(model.settings.components)[s], torch.tensor(z, dtype=torch.float32)
         )
         parts = []
-        for own, p, chance in zip(
+        for own, p, chance, offset in zip(
             model.likelihoods,
             parameters,
             torch.tensor(persistence).split(model.counts),
+            torch.tensor(offsets, dtype=torch.float32).split(model.counts),
             strict=True,
         ):
             if isinstance(own, Categorical):
                 fresh, lasting, choice = torch.rand((3, *p.shape[:-1]), generator=generator)
-                parts.append(
-                    own.quantile(p, torch.where(choice < chance, lasting[:, :, :1], fresh))
-                )
+                share = torch.where(choice < chance, lasting[:, :, :1], fresh)
+                parts.append(own.quantile(p, share, offset[:, : own.levels]))
             else:
                 parts.append(own.sample(p, generator))
     drawn = torch.cat(parts, -1)

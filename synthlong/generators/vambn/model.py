@@ -109,6 +109,7 @@ class Vambn(Gridded):
     """Modular autoencoders, linked by a Bayesian network."""
 
     parts = (*GRIDDED_PARTS, *ENCODING_PARTS, FittedVambn, Network, Node, Conditional)
+    neural = True
     learned_: FittedVambn
 
     def __init__(
@@ -178,9 +179,11 @@ class Vambn(Gridded):
         table = encoding.encode(panel, rng)
         (parents,) = run_all(self._search, [(nodes, table)], 1, "Searching the graph")
         network = fit_network(nodes, table, parents, self._settings.additive, schema.min_subjects)
-        if self._settings.persistent_labels:
-            blocks = encoding.blocks(network.sample(3000, rng))[1 + len(encoding.statics) :]
-            for module, block in zip(encoding.modules, blocks, strict=True):
+        missed, *blocks = encoding.blocks(network.sample(3000, rng))
+        for module, block in zip(encoding.modules, blocks[len(encoding.statics) :], strict=True):
+            if self._settings.calibrated:
+                module.calibrate(cube, block, missed > 0, rng)
+            if self._settings.persistent_labels:
                 module.match_persistence(cube, block, rng)
         return FittedVambn(encoding, network, groups, order, endings)
 
@@ -199,7 +202,7 @@ class Vambn(Gridded):
         table = self.learned_.network.sample(n, rng)
         for _ in range(10):  # a subject who misses every visit is drawn again
             if (unseen := table[:, : self.learned_.grid.size].all(axis=1)).any():
-                table[unseen] = self.learned_.network.sample(unseen.sum(), rng)
+                table[unseen] = self.learned_.network.sample(int(unseen.sum()), rng)
         return table
 
     def _complete_rows(self, n: int, rng: np.random.Generator) -> Floats:
@@ -223,6 +226,7 @@ class Vambn(Gridded):
     def _draw(
         self, n: int, rng: np.random.Generator, given: Given | None, complete: bool = False
     ) -> Panel:
+        self.require_libraries()
         draw_rows = partial(self._complete_rows if complete else self._free_rows, rng=rng)
         return self._histories(draw_rows, n, rng, given, in_range=not complete)
 
@@ -236,7 +240,7 @@ class Vambn(Gridded):
         """New subjects, as the type of data that was fitted."""
         return self._sample(partial(self._draw, complete=complete), n, seed, given)
 
-    def graph(self) -> "DAG":
+    def graph(self) -> DAG:
         """The network as a pgmpy `DAG`, which is also a networkx `DiGraph`."""
         from pgmpy.base import DAG
 
@@ -245,7 +249,7 @@ class Vambn(Gridded):
         graph.add_nodes_from([node.name for node in self.learned_.network.nodes])
         return graph
 
-    def plot_graph(self) -> "Plot":
+    def plot_graph(self) -> Plot:
         """A picture of the network."""
         from synthlong.generators.vambn.plots import network_plot
 

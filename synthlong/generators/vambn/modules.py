@@ -56,7 +56,7 @@ class Modules:
     members: dict[str, list[str]]
     dependence: pd.DataFrame
 
-    def plot(self) -> "Plot":
+    def plot(self) -> Plot:
         from synthlong.generators.vambn.plots import modules_plot
 
         return modules_plot(self)

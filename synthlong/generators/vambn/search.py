@@ -95,7 +95,7 @@ class MixedBic(BaseStructureScore):
 class _Climb(HillClimbSearch):
     """Offers pgmpy only the best legal move."""
 
-    def prepare(self, allowed: Mask, needed: Mask) -> "_Climb":
+    def prepare(self, allowed: Mask, needed: Mask) -> _Climb:
         self.free, self.scored = allowed & ~needed, dict[int, tuple[int, ...]]()
         self.gain, self.present = np.full(allowed.shape, -np.inf), needed.copy()
         self.cyclic = np.zeros_like(allowed)

@@ -7,7 +7,8 @@ __all__ = ['VARIANTS', 'PAPER', 'Settings', 'choose_settings']
 
 # %% ../../../nbs/generators/vambn/02_settings.ipynb #092d1c5c
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from copy import replace
+from dataclasses import dataclass, fields
 from typing import Any
 
 from ...data.errors import InputError
@@ -26,6 +27,7 @@ class Settings:
     decoder_sees_component: bool = True
     sampled_codes: bool = True
     normal_scores: bool = True
+    calibrated: bool = True
     learn_blanks: bool = True
     persistent_labels: bool = True
     epochs: int = 150
@@ -46,6 +48,7 @@ PAPER = Settings(
     decoder_sees_component=False,
     sampled_codes=False,
     normal_scores=False,
+    calibrated=False,
     learn_blanks=False,
     persistent_labels=False,
     epochs=500,

@@ -8,7 +8,8 @@ __all__ = ['DESIGN_PARTS', 'find_basis', 'Amounts', 'fit_amounts', 'Timing', 'fi
 
 # %% ../../../nbs/pk/design/05_model.ipynb #6aa56fe6
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from copy import replace
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
