@@ -49,7 +49,11 @@ def test_no_layer_imports_a_later_one():
 
 WITHOUT_PYTORCH = """
 import sys
-sys.modules["torch"] = None
+from importlib.machinery import PathFinder
+
+find = PathFinder.find_spec
+PathFinder.find_spec = lambda name, *rest: None if name == "torch" else find(name, *rest)
+
 import synthlong as sl
 from synthlong.cli import main
 
