@@ -6,6 +6,7 @@ import pytest
 from scipy.special import expit
 
 import synthlong as sl
+from synthlong.data.protection import Gate
 from synthlong.generators.chain.amounts import blind_amount
 from synthlong.generators.chain.encoders import fit_encoder
 from synthlong.stats.quantiles import fit_marginal
@@ -97,14 +98,14 @@ def test_drawing_ends_even_if_the_tilt_keeps_nobody(rng):
 def test_a_lopsided_outcome_gets_its_true_odds(base, rng):
     x = np.column_stack([rng.normal(size=40_000), np.arange(40_000) % 8 == 0]).astype(np.float32)
     y = rng.random(40_000) < expit(base + x[:, 0])
-    fit = fit_regression(x, y, np.arange(40_000) // 8, 5, rng)
+    fit = fit_regression(x, y, Gate(np.arange(40_000) // 8), rng)
     probes = np.array([[-1, 0], [0, 1], [1, 0]], np.float32)
     assert fit(probes) == pytest.approx(base + probes[:, 0], abs=0.3)
 
 
 def test_noise_is_not_learned(rng):
     x, fresh = rng.normal(size=(2, 150, 250)).astype(np.float32)
-    assert fit_regression(x, rng.normal(size=150), np.arange(150), 5, rng)(fresh).std() < 0.2
+    assert fit_regression(x, rng.normal(size=150), Gate.singly(150), rng)(fresh).std() < 0.2
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -112,7 +113,7 @@ def test_tables_agree_with_their_marginals(seed):
     rng = np.random.default_rng(seed)
     scale, shift = 10.0 ** rng.integers(-6, 7), rng.choice([0, -3, 1e4])
     samples = [(rng.standard_t(3, 800).round(d) + shift) * scale for d in (0, 3)]
-    marginals = [fit_marginal(values, np.arange(800), 5) for values in samples]
+    marginals = [fit_marginal(values, Gate.singly(800)) for values in samples]
     table, shares = Tabulated(marginals), rng.random(5000)
     for which, (marginal, values) in enumerate(zip(marginals, samples, strict=True)):
         drawn = table.quantile(shares, np.full(5000, which))
@@ -131,7 +132,7 @@ def test_a_pool_smaller_than_its_moments_is_not_split_by_noise(rng):
 
 def test_the_rarest_of_many_codes_can_be_drawn(rng):
     codes = np.r_[np.repeat(np.arange(1000.0), 5), np.full(95_000, 1000.0)]
-    amount = blind_amount(fit_marginal(codes, np.arange(len(codes)), 5))
+    amount = blind_amount(fit_marginal(codes, Gate.singly(len(codes))))
     rows = np.zeros((2000, 0), np.float32)
     ends = np.zeros(2000), np.full(2000, 999.0)
     drawn = amount.draw(amount.expect(rows, np.zeros(2000)), *ends, 10, rng)

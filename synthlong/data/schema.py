@@ -23,6 +23,7 @@ from .forms import Form, infer_form, label_key
 from .identifiers import IdMint, episode_starts
 from .labelled import user_missing
 from .panel import Floats, Ints, Panel
+from .protection import Gate
 
 MAX_COLUMNS = 500
 MAX_LEVELS = 20_000
@@ -61,6 +62,11 @@ class Schema:
     ties: bool = False  # whether a subject can have two rows at one time
     attrs: dict[str, Any] = field(default_factory=dict)  # value labels and the like
     leading: list[int] = field(default_factory=list)  # what the rest of a row depends on most
+    largest_family: int = 0  # a group of up to so many subjects counts once at the gate
+
+    def gate(self, panel: Panel) -> Gate:
+        """The gate of a panel's rows."""
+        return Gate.of(panel.subject, panel.group, self.min_subjects, self.largest_family)
 
     @property
     def on_grid(self) -> bool:

@@ -16,6 +16,7 @@ from scipy.spatial import KDTree
 
 from ..data.errors import InputError, ProtectionWarning
 from ..data.panel import Floats, Ints, Mask, Panel
+from ..data.protection import Gate
 from ..data.rules.core import Rule
 from ..data.schema import Schema, number_ids
 from ..stats.quantiles import Marginal, fit_marginal
@@ -132,4 +133,6 @@ def fit_groups(schema: Schema, panel: Panel) -> Groups:
     shared = agree.to_numpy() & [
         c.static and not c.empty and sizes.max() > 1 for c in schema.columns
     ]
-    return Groups(fit_marginal(sizes, np.arange(len(sizes)), schema.min_subjects), shared)
+    return Groups(
+        fit_marginal(sizes, Gate.singly(len(sizes), min(schema.min_subjects, len(sizes)))), shared
+    )

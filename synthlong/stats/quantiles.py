@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from ..data.panel import Floats, Ints
-from ..data.protection import coarse_step, holders, safe_range
+from ..data.protection import Gate, coarse_step, lenient_gate
 
 MAX_KNOTS, MAX_STRATA = 100, 100
 
@@ -59,24 +59,32 @@ class Marginal:
         return 1e-9 * (self.values[-1] - self.values[0]) + 1e-14 * abs(self.values[-1]) + 1e-300
 
 # %% ../../nbs/stats/00_quantiles.ipynb #076adaa1
-def fit_marginal(values: Floats, subject: Ints, min_subjects: int) -> Marginal:
-    """The smooth distribution of `values`, of which at least one is not blank."""
-    low, high = safe_range(values, subject, min_subjects)
-    distinct, held = holders(values, subject)
-    rows = np.unique(values[~np.isnan(values)], return_counts=True)[1]
+def fit_marginal(values: Floats, gate: Gate | Ints, min_subjects: int = 0) -> Marginal:
+    """The smooth distribution of `values`. If too few have one, it is all at zero."""
+    gate = gate if isinstance(gate, Gate) else lenient_gate(values, gate, min_subjects)
+    known = np.isfinite(values)
+    values, gate = values[known], gate[known]
+    if not gate.passes():
+        return Marginal(np.zeros(2), np.array([0.0, 1.0]))
+    low, high = gate.range(values)
+    distinct, code, rows = np.unique(values, return_inverse=True, return_counts=True)
+    held = gate.tally(code, len(distinct))
     after = np.cumsum(rows) / rows.sum()
     before = after - rows / rows.sum()
     inside = (distinct >= low) & (distinct <= high)
-    shared = (held >= min_subjects) & inside
+    shared = gate.admits(held) & inside
+
     # Blocks are runs of values that are not shared, with enough holders between them.
-    size = max(2 * min_subjects, int(held.sum()) // MAX_KNOTS)
-    loose = ~shared & inside
+    size = max(2 * gate.min_subjects, int(held.sum()) // MAX_KNOTS)
+    loose, block = ~shared & inside, np.full(len(distinct), -1)
     labels = (np.cumsum(shared) + np.cumsum(held * loose) // size)[loose]
-    block = np.unique(labels, return_inverse=True)[1]
-    full = np.bincount(block, held[loose]) >= min_subjects
+    block[loose] = np.unique(labels, return_inverse=True)[1]
+    full = gate.admits(gate.tally(block[code], block.max() + 1))
 
     def block_mean(x: Floats) -> Floats:
-        return (np.bincount(block, x[loose] * rows[loose]) / np.bincount(block, rows[loose]))[full]
+        """By holders and not by rows, or a value that one subject repeats would own it."""
+        sums = [np.bincount(block[loose], (term * held)[loose]) for term in (x, 1)]
+        return (sums[0] / sums[1])[full]
 
     step = coarse_step(high - low) / 100
     means = (np.round(block_mean(distinct) / step) * step).clip(low, high)
@@ -131,15 +139,11 @@ class Strata:
         return np.interp(share.clip(0, 1) + 2 * stratum, *self._joined[1])
 
 
-def fit_strata(
-    values: Floats, key: Floats, subject: Ints, min_subjects: int, min_rows: int
-) -> Strata:
+def fit_strata(values: Floats, key: Floats, gate: Gate, min_holders: int) -> Strata:
     """Marginals of `values` by `key`."""
-    keys, count = holders(key, subject)
-    keys = keys[count >= max(min_rows, min_subjects)][:MAX_STRATA]
+    keys, count = gate.holders(key)
+    keys = keys[gate.admits(count) & (count >= min_holders)][:MAX_STRATA]
     rest = ~np.isin(key, keys)
-    rest |= len(np.unique(subject[rest])) < 8 * min_subjects
+    rest |= not gate.passes(rest, 8)
     groups = [*(key == one for one in keys), rest]
-    return Strata(
-        keys, [fit_marginal(values[rows], subject[rows], min_subjects) for rows in groups]
-    )
+    return Strata(keys, [fit_marginal(values[rows], gate[rows]) for rows in groups])

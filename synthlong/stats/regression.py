@@ -15,6 +15,7 @@ import numpy as np
 from scipy.special import expit
 
 from ..data.panel import Floats, Ints
+from ..data.protection import Gate
 from .shrinkage import Beliefs, fit_mean, fit_odds
 from .trees import Trees, fit_trees
 
@@ -91,13 +92,13 @@ def constant(value: float) -> Regression:
 def _fit(
     x: Floats,
     y: np.ndarray,
-    subject: Ints,
-    min_subjects: int,
+    gate: Gate,
     rng: np.random.Generator | None,
     hints: Hints,
 ) -> Regression:
     binary = y.dtype == bool
-    subjects = min(len(np.unique(s)) for s in ([subject[y], subject[~y]] if binary else [subject]))
+    thinnest = min(gate[y], gate[~y], key=Gate.count) if binary else gate
+    subjects = thinnest.count()
     y = y.astype(float)
     if binary and not subjects:
         return constant(CERTAIN if y.any() else -CERTAIN)
@@ -105,7 +106,7 @@ def _fit(
     centre = x.mean(axis=0, dtype=float).astype(np.float32)
     standard = x - centre
     scale = np.sqrt(np.einsum("ij,ij->j", standard, standard) / len(x))
-    if subjects < 2 * min_subjects or y.std() < 1e-9 or not (scale > 1e-4).any():
+    if not thinnest.passes(times=2) or y.std() < 1e-9 or not (scale > 1e-4).any():
         return constant(np.log(y.mean() / (1 - y.mean())) if binary else y.mean())
     # A rare flag is not blown up to unit variance: its weight would follow a few subjects.
     factor = np.where(scale > 1e-4, 1 / np.maximum(scale, 0.2), 0).astype(np.float32)
@@ -126,12 +127,12 @@ def _fit(
     weights, intercept = (fit_odds if binary else fit_mean)(standard.take(features, 1), y, beliefs)
     raw = weights * factor[features]
     fit = Regression(float(intercept - centre[features] @ raw), features, raw)
-    if rng is not None and subjects >= 8 * min_subjects:
+    if rng is not None and thinnest.passes(times=8):
         seen = np.union1d(fit.strongest(x, MAX_TREE_FEATURES), favourites)
         linear, outcome = fit(x), y.astype(bool) if binary else y
         both = np.column_stack([x[:, seen], linear])
         fit.trees, fit.tree_features = (
-            fit_trees(both, outcome, linear, subject, min_subjects, rng),
+            fit_trees(both, outcome, linear, gate, rng),
             seen,
         )
     return fit
@@ -140,21 +141,20 @@ def _fit(
 def fit_regression(
     x: Floats,  # no blanks
     y: np.ndarray,  # True and False for log odds
-    subject: Ints,
-    min_subjects: int,  # an outcome of fewer subjects gets a rate and nothing else
+    gate: Gate,  # an outcome of too few subjects gets a rate and nothing else
     rng: np.random.Generator | None = None,  # None for the linear part alone
     hints: Hints | None = None,
 ) -> Regression:
     """Regress `y` on `x`."""
     if y.dtype != bool:
-        return _fit(x, y, subject, min_subjects, rng, hints or Hints())
+        return _fit(x, y, gate, rng, hints or Hints())
     # Of a lopsided outcome, a sample of the commoner side tells nearly as much as all of it.
     mostly = 2 * y.sum() > len(y)
     common = y == mostly
     share = max(CONTROLS * (~common).sum(), MIN_CONTROLS) / max(common.sum(), 1)
     # Multiples of the golden ratio never fall in step with the visits, as every n-th row could.
     rows = ~common | (np.arange(len(y)) * 0.6180339887 % 1 < share) if share < 0.7 else slice(None)
-    fit = _fit(x[rows], y[rows], subject[rows], min_subjects, rng, hints or Hints())
+    fit = _fit(x[rows], y[rows], gate[rows], rng, hints or Hints())
     if share < 0.7:
         fit.offset = float(np.log(common.sum() / common[rows].sum()) * (1 if mostly else -1))
     if len(fit.features):

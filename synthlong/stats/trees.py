@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..data.panel import Floats, Ints
+from ..data.panel import Floats
+from ..data.protection import Gate
 
 if TYPE_CHECKING:
     import lightgbm
@@ -57,18 +58,16 @@ def fit_trees(
     x: Floats,
     y: np.ndarray,  # True and False for log odds
     start: Floats,  # the prediction that the trees add to
-    subject: Ints,
-    min_subjects: int,
+    gate: Gate,
     rng: np.random.Generator,
 ) -> Trees | None:
     """Trees that improve on `start` for held-out subjects, if there are any."""
     import lightgbm
 
-    subjects = np.count_nonzero(np.bincount(subject))
-    if subjects < 8 * min_subjects or len(y) < MIN_TREE_ROWS:
+    if not gate.passes(times=8) or len(y) < MIN_TREE_ROWS:
         return None
-    min_leaf = max(20, round(min_subjects * len(y) / subjects))
-    held = (rng.random(int(subject.max()) + 1) < 0.25)[subject]
+    min_leaf = max(20, round(gate.min_subjects * len(y) / gate.count()))
+    held = (rng.random(int(gate.owner.max()) + 1) < 0.25)[gate.owner]
     if min(held.sum(), (~held).sum()) < min_leaf:
         return None
     settings = {

@@ -15,7 +15,6 @@ import pandas as pd
 from scipy import stats
 
 from ...data.panel import Floats, Ints, Mask, Panel
-from ...data.protection import shared_values
 from ..detection import area_under_curve
 from .space import Space
 from ...stats.subjects import nearest
@@ -66,18 +65,16 @@ def _fingerprints(panel: Panel, used: Mask) -> Ints:
     return np.add.reduceat(pd.util.hash_pandas_object(rows, index=False).to_numpy(), panel.starts)
 
 
-def copies(space: Space, min_subjects: int, rng: np.random.Generator) -> Iterator[Attack]:
+def copies(space: Space, rng: np.random.Generator) -> Iterator[Attack]:
     """Exact and near copies of training subjects, under any id."""
     train = space.real_panel.take(np.flatnonzero(space.member))
     used = np.array([column.kind != "identifier" for column in space.columns])
     real, fake = (pd.Series(_fingerprints(panel, used)) for panel in (train, space.fake_panel))
     twins, measure = real.duplicated(keep=False).to_numpy(), "share of synthetic subjects"
     exact = compare_rates("exact copies", measure, fake.isin(real).to_numpy(), twins)
-    own = np.zeros(train.n_subjects)
+    own, gate = np.zeros(train.n_subjects), space.gate[space.member[space.real_panel.subject]]
     for values in train.values.T[used]:
-        rare = ~np.isnan(values) & ~np.isin(
-            values, shared_values(values, train.subject, min_subjects)
-        )
+        rare = ~np.isnan(values) & ~np.isin(values, gate.shared(values))
         own += np.bincount(
             train.subject[rare & (values != train.previous(values))], minlength=len(own)
         )
@@ -166,27 +163,23 @@ def inferred(space: Space, real: Floats, rng: np.random.Generator) -> Floats:
     return np.mean(right, axis=0)
 
 
-def replayed_text(space: Space, min_subjects: int) -> Mask:
+def replayed_text(space: Space) -> Mask:
     """Whose name, record number or rare label the synthetic table holds."""
     panel, rows = space.real_panel, np.zeros(len(space.real_panel.values), bool)
     for column, real, fake in zip(
         space.columns, panel.values.T, space.fake_panel.values.T, strict=True
     ):
         if column.discrete:
-            rows |= np.isin(real, fake) & ~np.isin(
-                real, shared_values(real, panel.subject, min_subjects)
-            )
+            rows |= np.isin(real, fake) & ~np.isin(real, space.gate.shared(real))
     return panel.any_visit(rows)
 
 
-def targeted(
-    space: Space, targets: Ints, min_subjects: int, rng: np.random.Generator
-) -> Iterator[Attack]:
+def targeted(space: Space, targets: Ints, rng: np.random.Generator) -> Iterator[Attack]:
     """The attacks on these real subjects that do not ask about membership."""
     real, member = space.real[targets], space.member[targets]
     hits = {
         "singling out": singled_out(real, space.fake, rng),
-        "replayed names and rare labels": replayed_text(space, min_subjects)[targets],
+        "replayed names and rare labels": replayed_text(space)[targets],
     }
     if len(np.unique(space.source)) > 1:
         hits["linkage"] = linked(space, real, rng)

@@ -122,8 +122,8 @@ def audit(
     """Attack the synthetic table."""
     cohort, unseen = cohort_of(real), None if holdout is None else visits_of(real, holdout)
     space = build_space(cohort, visits_of(real, synthetic), unseen)
-    rng, k = random_stream(seed), cohort.schema.min_subjects
-    results, targets = list(attacks.copies(space, k, rng)), _targets(space, rng)
+    rng = random_stream(seed)
+    results, targets = list(attacks.copies(space, rng)), _targets(space, rng)
     points, member = space.real[targets], space.member[targets]
     if why := _why_no_control(space, member):
         return Audit(results, why_not=why)
@@ -134,7 +134,7 @@ def audit(
         "membership by density ratio", -(distance + 1e-3) / (crowding + 1e-3), member, rng
     )
     results.append(attacks.privacy_loss(points, member, space.fake, rng))
-    results += attacks.targeted(space, targets, k, rng)
+    results += attacks.targeted(space, targets, rng)
     missed = smallest_leak(distance, member, FALSE_ALARMS / len(results), rng)
     weak = "the other attacks could have missed copies of over a quarter of the subjects"
     return Audit(results, missed, "" if missed <= LARGEST_MISSED else weak)

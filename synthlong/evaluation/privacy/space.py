@@ -16,6 +16,7 @@ from ...data.cohort import Cohort
 from ...data.columns import Column
 from ...data.forms import label_key
 from ...data.panel import Floats, Ints, Mask, Panel, stack
+from ...data.protection import Gate
 from ...stats.subjects import STEADY, summarise
 
 MAX_FLAGS = 12
@@ -33,6 +34,7 @@ class Space:
     fake_panel: Panel
     columns: list[Column]
     families: Ints  # of the real subjects; relatives share a number
+    gate: Gate  # of the rows of `real_panel`
 
 
 def _unprotected(column: Column, cells: pd.Series, known: pd.Index) -> Floats:
@@ -121,6 +123,15 @@ def build_space(
         code = pd.factorize(labels)[0]
         families = pd.factorize(np.where(code < 0, -1 - families, code))[0]
     member = np.arange(both.n_subjects) < len(real)
+    gate = real.schema.gate(Panel(both.values, both.subject, families))
     return Space(
-        points[0], points[1], member, np.r_[source[points[2]], time], both, fake, columns, families
+        points[0],
+        points[1],
+        member,
+        np.r_[source[points[2]], time],
+        both,
+        fake,
+        columns,
+        families,
+        gate,
     )

@@ -14,6 +14,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from ...data.panel import Floats, Ints
+from ...data.protection import Gate
 from ...stats.quantiles import Marginal, Strata, fit_strata, normal_score
 from ...stats.regression import Hints, Regression, constant, fit_regression
 from ...stats.tabulated import CELLS, Tabulated
@@ -126,27 +127,23 @@ def fit_amount(
     x: Floats,
     distance: Floats,
     key: Floats,  # rows with a common key get a distribution of their own
-    subject: Ints,
-    min_subjects: int,
+    gate: Gate,
     rng: np.random.Generator,
     hints: Hints | None,  # None for a quick fit without trees
     stratum_rows: int = 150,
     strata: Strata | None = None,  # if more rows than these have given them already
 ) -> Amount:
     """The distribution of `distance` given `x`."""
-    strata = strata or fit_strata(
-        distance, key, subject, min_subjects, max(stratum_rows, 8 * min_subjects)
-    )
+    strata = strata or fit_strata(distance, key, gate, max(stratum_rows, 8 * gate.min_subjects))
     score = strata.score(distance, strata.stratum(key), rng.random(len(distance)))
     boosted, hints = hints and rng, hints or Hints(likely=np.arange(x.shape[1]))
-    mean = fit_regression(x, score, subject, min_subjects, boosted, hints)
+    mean = fit_regression(x, score, gate, boosted, hints)
     fitted = mean(x)
     size = np.abs(score - fitted)
     spread = fit_regression(
         x,
         np.log(size / (size.mean() or 1) + 0.15),
-        subject,
-        min_subjects,
+        gate,
         boosted,
         Hints(hints.favourites, hints.likely),
     )

@@ -13,6 +13,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from ...data.panel import Floats, Ints, Mask
+from ...data.protection import Gate
 from .heaps import multiples, round_steps
 from .situation import AMOUNT_REFERENCES, Situation
 from .tallies import Tally, ticks
@@ -89,7 +90,7 @@ class Critic:
 
 
 def fit_views(
-    situation: Situation, rate: float, values: Floats, rows: Mask, subject: Ints, k: int
+    situation: Situation, rate: float, values: Floats, rows: Mask, gate: Gate
 ) -> dict[str, Marginal]:
     """The distances from each reference that exists for these rows, and says something new."""
     views, references, seen = {}, situation.references(rate), list[Floats]()
@@ -97,7 +98,7 @@ def fit_views(
         start = references[name][rows]
         distance = situation.distance(values[rows], start)
         repeats = any(np.ptp(start - other) <= situation.resolution for other in seen)
-        if not repeats and len(np.unique(subject[rows][~np.isnan(distance)])) >= 2 * k:
-            views[name] = fit_marginal(distance, subject[rows], k)
+        if not repeats and gate[rows].passes(~np.isnan(distance), 2):
+            views[name] = fit_marginal(distance, gate[rows])
             seen.append(start)
     return views

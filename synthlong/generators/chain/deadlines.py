@@ -53,7 +53,7 @@ def _explained(values: Floats, labels: Floats) -> float:
 
 def fit_deadlines(schema: Schema, panel: Panel, rules: Sequence[Rule]) -> list[Deadline]:
     """The deadlines that the rules state."""
-    first, found = panel.values[panel.starts], list[Deadline]()
+    first, gate, found = panel.values[panel.starts], schema.gate(panel), list[Deadline]()
     labels = [
         j
         for j, c in enumerate(schema.columns)
@@ -78,7 +78,7 @@ def fit_deadlines(schema: Schema, panel: Panel, rules: Sequence[Rule]) -> list[D
             upper
             and sum(rule.weights) == 0
             and schema.columns[place].static
-            and panel.count(~np.isnan(left)) >= 4 * schema.min_subjects
+            and gate.passes(~np.isnan(left), 4)
         ):
             label = max(
                 labels, key=lambda j: _explained(first[:, place], first[:, j]), default=place
@@ -88,7 +88,7 @@ def fit_deadlines(schema: Schema, panel: Panel, rules: Sequence[Rule]) -> list[D
                 Deadline(
                     place,
                     schema.time,
-                    fit_marginal(left, panel.subject, schema.min_subjects),
+                    fit_marginal(left, gate),
                     label,
                     levels,
                 )

@@ -96,23 +96,19 @@ def _is_clock(steps: Floats, gaps: Floats) -> bool:
 
 def fit_encoder(schema: Schema, panel: Panel, j: int) -> Encoder:
     """The encoder of a column that is not empty."""
-    column, values, k, is_time = (
-        schema.columns[j],
-        panel.values[:, j],
-        schema.min_subjects,
-        j == schema.time,
-    )
+    column, values = schema.columns[j], panel.values[:, j]
+    gate, is_time = schema.gate(panel), j == schema.time
     grain = column.unit or resolution(column)
     steps = _rounded(panel.steps(values), grain)
-    moves = not column.discrete and not column.static and panel.count(~np.isnan(steps)) >= k
+    moves = not column.discrete and not column.static and gate.passes(~np.isnan(steps))
     flags: Floats = np.empty(0)
     if column.levels is not None and len(column.levels) > 2:
         if column.discrete or (is_time and len(column.levels) <= MAX_FLAGS):
             seen, count = np.unique(values[np.isin(values, column.levels)], return_counts=True)
             flags = seen[np.argsort(-count, kind="stable")[:MAX_FLAGS]]
     clock = moves and _is_clock(steps, panel.steps(panel.values[:, schema.time]))
-    step = fit_marginal(steps, panel.subject, k) if moves else None
-    level = fit_marginal(values, panel.subject, k)
+    step = fit_marginal(steps, gate) if moves else None
+    level = fit_marginal(values, gate)
     degree = CLOCK_DEGREE * (clock and not len(flags) and level.values[0] < level.values[-1])
     bent = (
         (column.static or j in schema.leading)
@@ -125,9 +121,8 @@ def fit_encoder(schema: Schema, panel: Panel, j: int) -> Encoder:
         waves = fit_strata(
             values[filled],
             panel.values[filled, schema.time],
-            panel.subject[filled],
-            k,
-            max(MIN_WAVE, 8 * k),
+            gate[filled],
+            max(MIN_WAVE, 8 * gate.min_subjects),
         )
     return Encoder(
         level,

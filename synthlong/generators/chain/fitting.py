@@ -11,7 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from ...data.panel import Floats, Ints, Mask
+from ...data.panel import Floats, Mask
+from ...data.protection import Gate
 from .amounts import Amount, blind_amount, fit_amount
 from .critic import Critic, fit_views
 from .heaps import Landings, fit_heaps, fit_landings
@@ -31,8 +32,7 @@ class Lesson:
     situation: Situation
     x: Floats  # the situation's inputs
     values: Floats
-    subject: Ints
-    min_subjects: int
+    gate: Gate
     hints: Hints
     rng: np.random.Generator
     clock: int  # the feature that says best when a row is
@@ -43,11 +43,7 @@ class Lesson:
         return 40 if self.situation.is_time else 150
 
     def odds(self, rows: Mask, outcome: Mask) -> Regression:
-        x, subject = self.x[rows], self.subject[rows]
-        return fit_regression(x, outcome[rows], subject, self.min_subjects, self.rng, self.hints)
-
-    def enough(self, rows: Mask, times: int = 1) -> bool:
-        return len(np.unique(self.subject[rows])) >= times * self.min_subjects
+        return fit_regression(self.x[rows], outcome[rows], self.gate[rows], self.rng, self.hints)
 
 # %% ../../../nbs/generators/chain/10_fitting.ipynb #bf10ae15
 def _listed(lesson: Lesson) -> bool:
@@ -72,7 +68,7 @@ def _label_points(lesson: Lesson, rows: Mask) -> list[Point]:
         order = order[: MAX_LISTED_LABELS - 1]
         order = order[count[order] >= max(MIN_GATE_ROWS, 0.002 * count.sum())]
         points = points or [("last", 0.0)] * bool(
-            lesson.enough(stays) and count[order].sum() < 0.9 * count.sum()
+            lesson.gate.passes(stays) and count[order].sum() < 0.9 * count.sum()
         )
     return points + [("zero", float(levels[i])) for i in order]
 
@@ -105,7 +101,7 @@ def _amount_points(lesson: Lesson, rows: Mask, rate: float) -> list[Point]:
                 name, 1.0
             )
             common = count[top] >= max(0.08 * left.sum(), 0.02 * rows.sum())
-            if peak and common and lesson.enough(left & (distance == found[top])):
+            if peak and common and lesson.gate.passes(left & (distance == found[top])):
                 best = max(best or (0.0, ("", 0.0)), (merit, (name, float(found[top]))))
         if best is None:
             break
@@ -115,7 +111,7 @@ def _amount_points(lesson: Lesson, rows: Mask, rate: float) -> list[Point]:
     for name in ("last", "high", "low"):
         near = left & (np.abs(distances[name]) <= 2.5 * situation.column.unit)
         exact = left & (distances[name] == 0)
-        if lesson.enough(exact) and exact.sum() > 0.3 * near.sum():
+        if lesson.gate.passes(exact) and exact.sum() > 0.3 * near.sum():
             points.append((name, 0.0))
             left &= ~exact
     return points
@@ -127,7 +123,7 @@ class _Trial:
     def __init__(self, lesson: Lesson, rows: Mask, rate: float) -> None:
         situation, values = lesson.situation, lesson.values[rows]
         self.lesson, self.x = lesson, lesson.x[np.ix_(rows, lesson.hints.favourites)]
-        self.rows, self.subject, self.values = rows, lesson.subject[rows], values
+        self.rows, self.gate, self.values = rows, lesson.gate[rows], values
         self.fitted = lesson.rng.random(len(values)) < TRIAL_ROWS / len(values)
         self.starts: dict[str, Floats] = {}
         for name in AMOUNT_REFERENCES:
@@ -154,14 +150,13 @@ class _Trial:
         """The chance of each row's window, under an amount fitted to `members`."""
         lesson, start, rows = self.lesson, self.starts[name], self.fitted & members
         distance = lesson.situation.distance(self.values[rows], start[rows])
-        key, k = lesson.situation.key(name)[self.rows], lesson.min_subjects
+        key = lesson.situation.key(name)[self.rows]
         amount = fit_amount(
             name,
             self.x[rows],
             distance,
             key[rows],
-            self.subject[rows],
-            k,
+            self.gate[rows],
             lesson.rng,
             None,
             lesson.stratum_rows,
@@ -176,16 +171,13 @@ class _Trial:
     def mixture(self, name: str) -> tuple[float, Mask]:
         """The score of "zero" mixed with another reference, and which rows follow the other."""
         distance = self.values - self.starts[name]
-        size, k = np.abs(distance - np.median(distance)), self.lesson.min_subjects
+        size = np.abs(distance - np.median(distance))
         second = size <= np.quantile(size, 0.6)
         for _ in range(3):
-            if (
-                min(len(np.unique(self.subject[self.fitted & side])) for side in (second, ~second))
-                < 10 * k
-            ):
+            if not all(self.gate.passes(self.fitted & side, 10) for side in (second, ~second)):
                 return -np.inf, second
             rows = self.fitted
-            prior = expit(fit_regression(self.x[rows], second[rows], self.subject[rows], k)(self.x))
+            prior = expit(fit_regression(self.x[rows], second[rows], self.gate[rows])(self.x))
             afresh, onward = (
                 (1 - prior) * self.chance("zero", ~second),
                 prior * self.chance(name, second),
@@ -197,11 +189,11 @@ class _Trial:
 def _choose_references(lesson: Lesson, rows: Mask, rate: float) -> tuple[list[str], Mask]:
     """One reference or two, and the rows that follow the second."""
     second, trial = np.zeros(len(rows), bool), _Trial(lesson, rows, rate)
-    if len(trial.starts) == 1 or not lesson.enough(rows, 4):
+    if len(trial.starts) == 1 or not lesson.gate.passes(rows, 4):
         return ["last" if "last" in trial.starts else "zero"], second
     scores = {name: np.log(trial.chance(name)).mean() for name in trial.starts}
     # Levels cannot drift away as summed steps can, which matters more the more steps there are.
-    scores["zero"] += 0.08 * max(1, np.log(rows.sum() / len(np.unique(trial.subject))) - 1)
+    scores["zero"] += 0.08 * max(1, np.log(rows.sum() / trial.gate.count()) - 1)
     best, onward = (max(names, key=scores.__getitem__) for names in (scores, list(scores)[1:]))
     mixed, follows = trial.mixture(onward)
     # Only levels hold a wave's heaps and limits, which the windows are too wide to see.
@@ -212,17 +204,15 @@ def _choose_references(lesson: Lesson, rows: Mask, rate: float) -> tuple[list[st
 
 
 def _fit(lesson: Lesson, rows: Mask, reference: str, distance: Floats) -> Amount:
-    x, subject, k = lesson.x[rows], lesson.subject[rows], lesson.min_subjects
     key, encoder = lesson.situation.key(reference)[rows], lesson.situation.encoder
     # A whole wave shows more heaps than these rows do. But a point may have taken the biggest.
     waves = encoder.waves if reference == "zero" and np.isnan(encoder.modes).all() else None
     return fit_amount(
         reference,
-        x,
+        lesson.x[rows],
         distance[rows],
         key,
-        subject,
-        k,
+        lesson.gate[rows],
         lesson.rng,
         lesson.hints,
         lesson.stratum_rows,
@@ -233,7 +223,7 @@ def _fit(lesson: Lesson, rows: Mask, reference: str, distance: Floats) -> Amount
 def _fit_landings(lesson: Lesson, link: Link, rows: Mask) -> Landings | None:
     situation, column = lesson.situation, lesson.situation.column
     rows = rows & (lesson.rng.random(len(rows)) < CRITIC_ROWS / 2 / rows.sum())
-    if not column.unit or not lesson.enough(rows, 8):
+    if not column.unit or not lesson.gate.passes(rows, 8):
         return None
     steps = Link([], rate=link.rate, amounts=link.amounts[-1:], heaps=link.heaps)
     (drawn,), _ = steps.propose(situation, lesson.x[rows], rows, 1, lesson.rng)
@@ -244,14 +234,11 @@ def _fit_landings(lesson: Lesson, link: Link, rows: Mask) -> Landings | None:
 
 
 def _fit_critic(lesson: Lesson, link: Link, rows: Mask, refused: Floats) -> Critic | None:
-    situation, k = lesson.situation, lesson.min_subjects
+    situation = lesson.situation
     rows = rows & (lesson.rng.random(len(rows)) < CRITIC_ROWS / rows.sum())
-    if not lesson.enough(rows, 8):
+    if not lesson.gate.passes(rows, 8):
         return None
-    x, views = (
-        lesson.x[rows],
-        fit_views(situation, link.rate, lesson.values, rows, lesson.subject, k),
-    )
+    x, views = lesson.x[rows], fit_views(situation, link.rate, lesson.values, rows, lesson.gate)
     strong = [
         part.strongest(x, 6) for amount in link.amounts for part in (amount.mean, amount.spread)
     ]
@@ -290,7 +277,7 @@ def fit_link(lesson: Lesson) -> Link:
     )[filled]
     rate = (
         float(f"{np.nanmedian(rates):.3g}")
-        if lesson.enough(filled & (situation.elapsed > 0) & ~np.isnan(situation.last))
+        if lesson.gate.passes(filled & (situation.elapsed > 0) & ~np.isnan(situation.last))
         else 0.0
     )
     nominal = column.kind == "category"
@@ -309,7 +296,7 @@ def fit_link(lesson: Lesson) -> Link:
     if _listed(lesson):
         return link
     rows = waiting & free
-    if not lesson.enough(rows):  # too few to learn from without showing them
+    if not lesson.gate.passes(rows):  # too few to learn from without showing them
         link.amounts = [blind_amount(situation.encoder.level)]
     elif nominal:
         link.ranking = _rank_labels(lesson, rows)
@@ -324,11 +311,7 @@ def fit_link(lesson: Lesson) -> Link:
             distance = situation.distance(values, situation.references(rate)[name])
             link.amounts.append(_fit(lesson, rows & (second == side), name, distance))
         link.heaps = fit_heaps(
-            values[rows],
-            lesson.subject[rows],
-            column.unit,
-            column.high - column.low,
-            lesson.min_subjects,
+            values[rows], lesson.gate[rows], column.unit, column.high - column.low
         )
         if names[-1] != "zero":
             link.landings = _fit_landings(lesson, link, rows & (second == len(names) - 1))

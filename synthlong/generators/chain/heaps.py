@@ -11,8 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import nnls
 
-from ...data.panel import Floats, Ints
-from ...data.protection import shared_values
+from ...data.panel import Floats
+from ...data.protection import Gate
 
 # %% ../../../nbs/generators/chain/06_heaps.ipynb #28590a51
 def round_steps(width: float) -> Floats:
@@ -45,13 +45,11 @@ class Heaps:
         )
 
 
-def fit_heaps(
-    values: Floats, subject: Ints, unit: float, width: float, min_subjects: int
-) -> Heaps | None:
+def fit_heaps(values: Floats, gate: Gate, unit: float, width: float) -> Heaps | None:
     """The heaps of a column, if it has any."""
-    shared, steps = shared_values(values, subject, min_subjects), round_steps(width)
+    shared, steps = gate.shared(values), round_steps(width)
     rare, steps = ~np.isin(values, shared), steps[steps > 1.5 * unit]
-    if not len(steps) or len(np.unique(subject[rare])) < 4 * min_subjects:
+    if not len(steps) or not gate.passes(rare, 4):
         return None
     chance = np.minimum(1, np.r_[steps, unit] / steps[:, None])
     observed = multiples(values[rare], steps).mean(axis=1)

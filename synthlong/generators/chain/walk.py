@@ -12,7 +12,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...data.panel import Floats, Ints, Mask, Panel
-from ...data.protection import safe_range
 from ...data.rules.core import Band, Draft, Rule, allowed_next, memories
 from ...data.rules.order import draw_order
 from ...data.schema import Schema
@@ -122,13 +121,12 @@ def fit_chain(
     n_jobs: int | None,
 ) -> Chain:
     """The chain of a cohort. Of a very large one, a sample of subjects is enough."""
-    k = schema.min_subjects
-    most_visits = safe_range(panel.visits.astype(float), np.arange(panel.n_subjects), k)[1]
+    most_visits = schema.gate(panel)[panel.starts].range(panel.visits.astype(float))[1]
     most_rows = min(MAX_FITTED_ROWS, MAX_FEATURE_CELLS // (10 * len(schema.columns)))
-    panel = panel.sample(max(int(most_rows / panel.visits.mean()), 100 * k), rng)
+    panel = panel.sample(max(int(most_rows / panel.visits.mean()), 100 * schema.min_subjects), rng)
     layout = fit_layout(schema, panel, draw_order(schema, rules, panel), rules)
     panel = _with_endings(panel)
-    ends = panel.starts + panel.visits - 1
+    gate, ends = schema.gate(panel), panel.starts + panel.visits - 1
     static = layout.static
     panel.values[np.ix_(ends, static)] = panel.values[np.ix_(ends - 1, static)]
     features, last, last_time = replay(layout, panel)
@@ -147,13 +145,9 @@ def fit_chain(
             last[rows],
             last_time[rows, j],
         )
-        values, subject, hints = (
-            panel.values[rows, j],
-            panel.subject[rows],
-            _hints(turn, layout, schema, situation),
-        )
+        values, hints = panel.values[rows, j], _hints(turn, layout, schema, situation)
         return fit_link(
-            Lesson(situation, situation.inputs, values, subject, k, hints, rng, layout.clock(turn))
+            Lesson(situation, situation.inputs, values, gate[rows], hints, rng, layout.clock(turn))
         )
 
     def fit_both(turn: int, rng: np.random.Generator) -> tuple[Link, Link | None]:
@@ -161,7 +155,7 @@ def fit_chain(
         rows = panel.position == 0 if turn < layout.n_static else visited | (j == schema.time)
         later = rows & ~np.isnan(last[:, j])
         first = fit(turn, np.flatnonzero(rows & ~later), rng)
-        return first, fit(turn, np.flatnonzero(later), rng) if panel.count(later) >= k else None
+        return first, fit(turn, np.flatnonzero(later), rng) if gate.passes(later) else None
 
     for turn, encoder in enumerate(layout.encoders):
         if turn > layout.n_static and len(encoder.flags):
@@ -170,7 +164,9 @@ def fit_chain(
                 encoder, row_so_far, panel.values[:, layout.order[turn]]
             )
     tasks = list(enumerate(rng.spawn(len(layout.order))))
-    return Chain(layout, run_all(fit_both, tasks, n_jobs, "Fitting columns"), round(most_visits))
+    return Chain(
+        layout, run_all(fit_both, tasks, n_jobs, "Fitting columns"), max(round(most_visits), 1)
+    )
 
 # %% ../../../nbs/generators/chain/11_walk.ipynb #13baf795
 class Walk:

@@ -14,7 +14,7 @@ from scipy.special import ndtr
 from ...data.columns import Column
 from ...data.errors import InputError
 from ...data.panel import Floats
-from ...data.protection import safe_range
+from ...data.protection import Gate, safe_range
 from ...stats.quantiles import Strata, fit_strata
 
 MAX_LEVELS = 200
@@ -85,7 +85,8 @@ def fit_scale(
         # An entry date and a gap have nothing in common, so the time's visits are never pooled.
         least = min_subjects if is_time else 8 * min_subjects
         return Scale(
-            "real", strata=fit_strata(known, visit.astype(float), subject, min_subjects, least)
+            "real",
+            strata=fit_strata(known, visit.astype(float), Gate(subject, min_subjects), least),
         )
     low, high = safe_range(known, subject, min_subjects)
     if column.kind == "count" and 0 <= low and high <= 150:
