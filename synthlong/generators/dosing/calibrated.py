@@ -7,10 +7,11 @@ __all__ = ['GRAIN', 'MAX_ROUNDS', 'exact_sums', 'release', 'Calibrated']
 
 # %% ../../../nbs/generators/dosing/02_calibrated.ipynb #e3e34d4c
 import warnings
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from copy import replace
 from dataclasses import KW_ONLY, dataclass, field
 from html import escape
+from os import PathLike
 from typing import Self
 
 import numpy as np
@@ -19,12 +20,12 @@ import pandas as pd
 from ...data.cohort import listed
 from ...data.dosing.coding import Codebook
 from ...data.dosing.endpoints import Endpoint
-from ...data.dosing.parsing import Faults, as_keys, parse_events
+from ...data.dosing.isolation import parsed_blocks, plain_table, read_lines
 from ...data.dosing.records import Records
 from ...data.dosing.roles import find_roles
-from ...data.dosing.table import Dosing, named_frame, tidy_table
-from ...data.dosing.times import ClockTime, read_numbers, restated
+from ...data.dosing.table import Dosing, named_frame
 from ...data.errors import InputError, StatisticalWarning, find_column
+from ...data.files import FilePath
 from ...data.panel import Floats, Ints
 from .prior import Assumed, Prior, checked
 from ...pk.calibration import REACH, bounded, curve_shifts, log_ratios, response_shifts
@@ -64,6 +65,9 @@ class Calibrated(Prior):
     correct: Sequence[str] = ()
     endpoints: Sequence[Hashable] = ()
     logged: bool = False
+    roles: Mapping[str, Hashable] = field(default_factory=dict)
+    dates: Mapping[Hashable, str] = field(default_factory=dict)
+    time_of_day: bool | None = None
 
     method = "calibrated"
 
@@ -78,6 +82,11 @@ class Calibrated(Prior):
         known = [*self.typical, *self.covariates, *["response"] * bool(self.response)]
         if set(self.correct) - set(known):
             raise InputError(f"correct= takes one or more of: {', '.join(known)}.")
+        if not isinstance(self.roles, Mapping) or not isinstance(self.dates, Mapping):
+            raise InputError(
+                'roles= and dates= take dicts, like {"dv": "LEVEL"} and {"DATE": "%x"}.'
+            )
+        self.roles, self.dates = dict(self.roles), dict(self.dates)
         self._warn_if_noisy()
 
     @property
@@ -94,9 +103,9 @@ class Calibrated(Prior):
         """What a fit spends, and what it can give. It needs no data."""
         fold = np.exp(min(self.noise_share * np.sqrt(self.rounds), 1) * REACH)
         return (
-            f"Each fit spends epsilon = {self.epsilon:g} per subject. With {self.subjects} "
-            "subjects, "
-            f"noise moves each of {', '.join(self.correct)} by a factor of about {fold:.2f}."
+            f"Each fit spends epsilon = {self.epsilon:g} per subject. The header and the declared "
+            f"size, {self.subjects} subjects, count as public. At that size, noise moves each of "
+            f"{', '.join(self.correct)} by a factor of about {fold:.2f}."
         )
 
     def _warn_if_noisy(self) -> None:
@@ -110,69 +119,63 @@ class Calibrated(Prior):
                 stacklevel=3,
             )
 
-    def _records(self, data: Dosing | pd.DataFrame) -> Records | None:
-        """The data, with no choice left that depends on more than the header and one subject."""
-        if not isinstance(data, Dosing | pd.DataFrame):
-            raise InputError("Calibrated needs a dosing table: read it with read_dosing.")
-        table = tidy_table(data.table if isinstance(data, Dosing) else named_frame(data))[0]
-        roles = data.shape.roles if isinstance(data, Dosing) else find_roles(list(table), {})
-        if isinstance(data, Dosing):  # the notation of the times is public, like the header
-            clocks = [one for one in data.shape.restatements if isinstance(one, ClockTime)]
-            table = restated(table, clocks, roles["id"])
-        needed = 1 + ("response" in self.correct)
-        if "dvid" in roles and len(self.endpoints) < needed:
+    def _plain(self, data: FilePath | pd.DataFrame | Dosing) -> pd.DataFrame:
+        """What this refuses, it refuses for the header and the declaration alone."""
+        if isinstance(data, str | PathLike):
+            data = read_lines(data, self.roles)
+        table = data.table if isinstance(data, Dosing) else named_frame(data, self.roles)
+        # A Dosing has its roles from the header and from the user, and never from the rows.
+        known = isinstance(data, Dosing) and not self.roles and data.shape.roles
+        roles = known or find_roles(list(table), self.roles)
+        if "dvid" in roles and len(self.endpoints) < 1 + ("response" in self.correct):
             raise InputError(
                 f"Column '{roles['dvid']}' names the endpoints: give the concentration's value, "
                 "and then the response's, as endpoints=[...]."
             )
-        columns = [find_column(name, table.columns) for name in self.covariates]
-        events = parse_events(Faults(table, roles, strict=False))
-        if not len(events):
-            return None
-        keys = as_keys(pd.Series(self.endpoints, dtype=object)).tolist()
-        meaning = dict(zip(keys, "12", strict=False)) or {"": "1", "1": "1", "2": "1", "3": "2"}
-        endpoints = [
-            Endpoint("", "1", self.logged, flagged=True, lloq=self.limit or np.nan),
-            Endpoint("", "2"),
-        ]
-        events = events.assign(endpoint=events.endpoint.map(meaning))
-        records = Codebook(roles, endpoints, 0, [], [], []).records(events, table)
-        values = np.reshape(
-            [read_numbers(table[name])[events.row] for name in columns], (len(columns), len(events))
+        return plain_table(
+            table,
+            roles,
+            dict(zip(self.endpoints, (1, 2), strict=False)) or {"": 1, 1: 1, 2: 1, 3: 2},
+            [find_column(name, table.columns) for name in self.covariates],
+            {find_column(name, table.columns): own for name, own in self.dates.items()},
+            self.time_of_day,
         )
-        return replace(records, covariates=values.T)
 
-    def _contributions(self, records: Records | None, model: Assumed, passes: int) -> Floats:
+    @np.errstate(all="ignore")  # a warning would tell of one subject's values
+    def _records(self, data: FilePath | pd.DataFrame | Dosing) -> list[Records]:
+        drug = Endpoint("", "1", self.logged, flagged=True, lloq=self.limit or np.nan)
+        coding, blocks = Codebook({}, [drug, Endpoint("", "2")], 0, [], [], []), []
+        for events, rows in parsed_blocks(self._plain(data)):
+            covariates = rows[list(range(len(self.covariates)))].to_numpy(float)[events.row]
+            blocks.append(replace(coding.records(events, rows), covariates=covariates))
+        return blocks
+
+    def _shifts(self, records: Records, model: Assumed, passes: int) -> Floats:
+        kinetics = model.pharmacology.curves[0]
+        names = [name for name in self.correct if name in self.typical]
+        shifts = curve_shifts(records, kinetics, names, self.limit, passes)
+        found = dict(zip(names, shifts, strict=True))
+        for place, name in enumerate(self.covariates):
+            found[name] = log_ratios(records.baseline[:, place], model.medians[place])
+        if "response" in self.correct:
+            found["response"] = response_shifts(records, kinetics, model.pharmacology.responses[0])
+        return np.array([found[name] for name in self.correct])
+
+    @np.errstate(all="ignore")
+    def _contributions(self, blocks: list[Records], model: Assumed, passes: int) -> Floats:
         """Corrections x (weight, pull) x subjects."""
-        if records is None:
-            return np.zeros((len(self.correct), 2, 0))
-        kinetics, names = (
-            model.pharmacology.curves[0],
-            [x for x in self.correct if x in self.typical],
-        )
-        with np.errstate(all="ignore"):  # a warning would tell of one subject's values
-            found = dict(
-                zip(names, curve_shifts(records, kinetics, names, self.limit, passes), strict=True)
-            )
-            for name, seen, median in zip(
-                self.covariates, records.baseline.T, model.medians, strict=True
-            ):
-                found[name] = log_ratios(seen, median)
-            if "response" in self.correct:
-                found["response"] = response_shifts(
-                    records, kinetics, model.pharmacology.responses[0]
-                )
-            return bounded(np.array([found[name] for name in self.correct]))
+        shifts = [self._shifts(records, model, passes) for records in blocks]
+        return bounded(np.dstack([np.zeros((len(self.correct), 2, 0)), *shifts]))
 
-    def fit(self, data: Dosing | pd.DataFrame) -> Self:  # type: ignore[override]
+    def fit(self, data: FilePath | pd.DataFrame | Dosing) -> Self:  # type: ignore[override]
         """Spend the budget on `data`."""
         self._warn_if_noisy()
-        records, shifts = self._records(data), np.zeros(len(self.correct))
+        blocks, shifts = self._records(data), np.zeros(len(self.correct))
         scale = self.noise_share * self.subjects * self.rounds
         doubt = np.full(len(shifts), (REACH / 2) ** 2)  # the variance of what is still wrong
         for turn in range(self.rounds):
             model = self._assumed(dict(zip(self.correct, shifts, strict=True)))
-            sums = exact_sums(self._contributions(records, model, passes=1 if turn else 4))
+            sums = exact_sums(self._contributions(blocks, model, passes=1 if turn else 4))
             weight, pull = release(sums, self.epsilon / self.rounds).T
             weight = weight.clip(1e-3)
             gain = doubt / (doubt + 2 * (REACH * scale / weight) ** 2)
@@ -186,9 +189,7 @@ class Calibrated(Prior):
                     "and unit"
                 )
             elif heard + 5 * scale < 0.05 * self.subjects:
-                problem = (
-                    "is hardly measured in this table: check endpoints= and the sampling times"
-                )
+                problem = "is hardly measured in this table: check endpoints=, dates= and the times"
             else:
                 continue
             warnings.warn(f"'{name}' {problem}.", StatisticalWarning, stacklevel=2)
