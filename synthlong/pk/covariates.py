@@ -12,10 +12,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtri
 
-from ..data.dosing.records import Records
+from ..data.dosing.records import Records, apart
 from ..data.dosing.shape import DosingShape
 from ..data.errors import InputError, find_column
 from ..data.panel import Floats
+from ..data.protection import Gate
 from .estimation import Fit
 from .population import Covariates, Effect
 
@@ -97,10 +98,8 @@ def candidate_terms(records: Records, shape: DosingShape, dose: bool) -> dict[st
         f"arm {arm + 1}": Term("arm", "flag", arm, arm) for arm in np.unique(records.arm).tolist()
     }
 
-    def apart(term: Term) -> int:
-        return records.n_subjects - int(np.unique(term(records, 1), return_counts=True)[1].max())
-
-    return {name: term for name, term in terms.items() if apart(term) >= shape.min_subjects}
+    gate = Gate.singly(records.n_subjects, shape.min_subjects)
+    return {name: term for name, term in terms.items() if apart(term(records, 1)[:, 0], gate)}
 
 
 def declared_terms(text: str, records: Records, shape: DosingShape) -> dict[str, Term]:

@@ -15,6 +15,7 @@ from scipy.special import ndtr, ndtri
 
 from ..data.dosing.records import Records
 from ..data.panel import Floats, Mask
+from ..data.protection import Gate
 from .estimation import Fit, estimates
 
 PANELS = (("population", "observed"), ("individual", "observed"), ("time after dose", "residual"))
@@ -48,7 +49,8 @@ def _binned(table: pd.DataFrame, x: str, y: str, min_subjects: int) -> Floats:
     count = np.clip(len(table) // (3 * min_subjects), 1, MAX_BINS)
     bins = table.groupby(np.ceil(table[x].rank(pct=True) * count))
     summary = pd.concat([bins[x].mean(), bins[y].mean(), bins[y].std()], axis=1)
-    return summary[bins["subject"].nunique() >= min_subjects].to_numpy()
+    gate = Gate(table["subject"].to_numpy(), min_subjects)
+    return summary[gate.admits(gate.tally(bins.ngroup().to_numpy(), len(summary)))].to_numpy()
 
 
 @dataclass

@@ -217,10 +217,10 @@ def fit_response(
     simulated = [
         response.measure(records, course, rng) for _ in range(2 + 20_000 // rows.sum() // 4)
     ]
-    shares, subject, k = np.linspace(0, 1, 201), records.subject[rows], shape.min_subjects
+    shares, gate = np.linspace(0, 1, 201), shape.gate(records)[rows]
     values = records.value[rows] - 1e-6 * abs(records.value[rows]) * records.censored[rows]
-    both = all(len(np.unique(subject[stage])) >= 3 * k for stage in course.stages(2))
+    both = all(gate.passes(stage, times=3) for stage in course.stages(2))
     for stage in course.stages(1 + both):
         model = Marginal(np.quantile(np.array(simulated)[:, stage], shares), shares)
-        response.maps.append((model, fit_marginal(values[stage], subject[stage], k)))
+        response.maps.append((model, fit_marginal(values[stage], gate[stage])))
     return response, fit

@@ -13,10 +13,11 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from ..data.dosing.endpoints import least_positive
 from ..data.dosing.records import Records
 from ..data.dosing.shape import DosingShape
 from ..data.panel import Floats, Mask
-from ..data.protection import safe_range
+from ..data.protection import Gate
 from .choice import ROUGHLY, Choices, choose
 from .estimation import Fit, NoFit, estimate, estimates
 from .kinetics import Kinetics, Layout
@@ -105,7 +106,7 @@ class StudyFit:
 
 def _require_samples(records: Records, rows: Mask, layout: Layout) -> None:
     measured = layout.dosed(records, rows) & (records.value > 0) & (records.censored == 0)
-    if len(np.unique(records.subject[measured & (records.since_dose > 0)])) < MIN_SAMPLED:
+    if not Gate(records.subject, MIN_SAMPLED).passes(measured & (records.since_dose > 0)):
         raise NoFit(f"fewer than {MIN_SAMPLED} subjects have a concentration after a dose")
 
 
@@ -119,7 +120,7 @@ def _plain_layout(records: Records, shape: DosingShape, endpoint: int, choices: 
     # A 0 among positive values is how many tables say "below the limit".
     if choices.error in (None, "exponential") and value.min() == 0:
         if (records.value[layout.dosed(records, rows)] == 0).any():
-            least = safe_range(value[value > 0], subject[value > 0], shape.min_subjects)[0]
+            least = np.nan_to_num(least_positive(value, shape.gate(records)[rows]))
             layout.zero_below = max(least - unit / 2, least / 2)  # what rounds up to it is seen
     return layout
 
@@ -150,7 +151,11 @@ def _strangers(fit: Fit, min_subjects: int) -> Mask:
     far = (apart > np.maximum(np.log(4), 7 * np.median(apart[sampled], axis=0))).any(
         axis=1
     ) & sampled
-    return far & (far.sum() < min_subjects) & (sampled.sum() - far.sum() >= MIN_SAMPLED)
+    return (
+        far
+        & (not Gate.singly(len(far), min_subjects).passes(far))
+        & (sampled.sum() - far.sum() >= MIN_SAMPLED)
+    )
 
 
 def fit_study(
@@ -176,8 +181,8 @@ def fit_study(
         layout, fit, fitted = choose(rest, shape, endpoint, choices, plain)
 
     undosed, marginal = rows & ~layout.dosed(records, rows), None
-    if len(np.unique(records.subject[undosed])) >= shape.min_subjects:
+    if (gate := shape.gate(records)).passes(undosed):
         seen = np.where(records.censored > 0, 0, value)[undosed]
-        marginal = fit_marginal(seen, records.subject[undosed], shape.min_subjects)
+        marginal = fit_marginal(seen, gate[undosed])
     kinetics = Kinetics(endpoint, layout, fit.model, signed, marginal)
     return StudyFit(kinetics, fit, records, fitted, int(blunders.sum()))

@@ -16,10 +16,11 @@ import pandas as pd
 
 from .endpoints import Endpoint, fit_endpoint, looks_logged
 from .parsing import OLD_INFUSION, as_keys
-from .records import DOSE, SAMPLE, Records, pick
+from .records import DOSE, SAMPLE, Records, common, pick
 from .roles import Roles, plain_name
 from ..errors import InputError
 from ..panel import Floats
+from ..protection import Gate
 
 ARM_NAMES = r"(act)?arm|tr(ea)?t|group|grp|cohort|seq|stud|part$|form|route|dos|regimen|food|fed$"
 CONCENTRATION_NAMES = r"(?i)conc|\bpk\b|^cp$|^cc$|plasma|serum|parent"
@@ -118,9 +119,11 @@ def _find_arms(
         fixes_dose = doses.groupby(arm_keys(events, table, [name])).nunique().max() == 1
         if re.match(ARM_NAMES, plain_name(name)) or (fixes_dose and 1 < doses.nunique() <= 20):
             keys = arm_keys(events, table, [*names, name])
-            sizes = keys.value_counts()
-            few = name in others.select_dtypes(exclude="number") or len(sizes) <= 20
-            if few and sizes[sizes < min_subjects].sum() <= len(keys) / 10:
+            few = name in others.select_dtypes(exclude="number") or keys.nunique() <= 20
+            if (
+                few
+                and np.sum(~common(keys, Gate.singly(len(keys), min_subjects))) <= len(keys) / 10
+            ):
                 names.append(name)
     return names
 
@@ -149,7 +152,7 @@ def _find_concentration(samples: pd.DataFrame, names: dict[str, str]) -> str | N
 
 
 def _shared(events: pd.DataFrame, column: str, min_subjects: int) -> pd.DataFrame:
-    return events[events.groupby(column).subject.transform("nunique") >= min_subjects]
+    return events[common(events[column], Gate(events.subject.to_numpy(), min_subjects))]
 
 
 def _fit_endpoints(
@@ -231,7 +234,6 @@ def fit_codebook(
                 f"Column '{name}' changes within a subject, so it cannot be the arm: in a "
                 "crossover study, name the sequence."
             )
-    sizes = arm_keys(events, table, columns).value_counts()
-    return Codebook(
-        roles, endpoints, main, routes, columns, sorted(sizes.index[sizes >= min_subjects])
-    )
+    keys = arm_keys(events, table, columns)
+    arms = sorted(set(keys[common(keys, Gate.singly(len(keys), min_subjects))]))
+    return Codebook(roles, endpoints, main, routes, columns, arms)

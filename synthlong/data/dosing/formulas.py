@@ -17,10 +17,11 @@ import pandas as pd
 
 from .endpoints import round_digits, round_to
 from .recipes import DOSE_NAMES, TOLERATED, CellTable, mistaken
+from .records import apart
 from .times import read_numbers
 from ..forms import Form, infer_form
-from ..panel import Floats, Ints
-from ..protection import MIN_SUBJECTS, decimal_unit, holders
+from ..panel import Floats
+from ..protection import MIN_SUBJECTS, Gate
 from ..rules.formulas import roundest
 
 DOSES = ("first dose", "latest dose")
@@ -51,7 +52,9 @@ class Formula:
         return np.where(np.isnan(own), np.nan, self.steps.look_up(own))
 
 # %% ../../../nbs/data/dosing/06_formulas.ipynb #834265bd
-def _products(blank: Formula, cells: Floats, sources: pd.DataFrame) -> Iterator[Formula]:
+def _products(
+    blank: Formula, cells: Floats, sources: pd.DataFrame, gate: Gate
+) -> Iterator[Formula]:
     logs, sets = (
         np.log(sources.where(sources > 0)),
         [*combinations(sources, 1), *combinations(sources, 2)],
@@ -60,7 +63,7 @@ def _products(blank: Formula, cells: Floats, sources: pd.DataFrame) -> Iterator[
         for names in sets:
             x = np.c_[np.ones(len(y)), logs[list(names)].to_numpy()]
             known = ~np.isnan(x.sum(axis=1) + y)
-            if len(np.unique(y[known])) < 8:
+            if len(np.unique(y[known])) < 8 or not apart(y[known], gate[known]):
                 continue
             powers = np.linalg.lstsq(x[known], y[known])[0][1:]
             if np.std(y[known] - x[known, 1:] @ powers) > 0.1 * y[known].std():
@@ -93,37 +96,38 @@ def _thresholds(blank: Formula, cells: Floats, sources: pd.DataFrame) -> Iterato
 def find_formulas(
     table: pd.DataFrame,  # the columns that have no role and no recipe
     quantities: Mapping[str, Floats],
-    subject: Ints,
-    min_subjects: int,
+    gate: Gate,
 ) -> list[Formula]:
     """The formulas among these columns. Each uses only columns that no earlier one derives."""
     doses = pd.DataFrame({name: quantities[name] for name in DOSES})
     numeric = table.select_dtypes("number")
     numeric = numeric.loc[:, numeric.nunique() >= 8].iloc[:, :MAX_SOURCES]
-    distinct = np.flatnonzero(~pd.concat([table, doses], axis=1).assign(_=subject).duplicated())
+    distinct = np.flatnonzero(~pd.concat([table, doses], axis=1).assign(_=gate.owner).duplicated())
     rows, found = distinct[:: len(distinct) // MAX_CHECKED + 1], []
     sources, checked = (
         numeric.iloc[rows].astype(float).replace([np.inf, -np.inf], np.nan),
         {name: doses[name].to_numpy()[rows] for name in DOSES},
     )
+    labels = Gate(gate.owner[rows], max(gate.min_subjects, MIN_SUBJECTS))
     for name in sorted(table.columns[::-1], key=lambda name: not re.search(DOSE_NAMES, str(name))):
         form = infer_form(table[name])
         cells, others = (
             form.read(table[name].iloc[rows]),
             sources.drop(columns=name, errors="ignore"),
         )
-        count = holders(cells, subject[rows])[1]
-        blank = Formula(name, form, {}, unit=decimal_unit(cells, subject[rows], min_subjects))
+        count = labels.holders(cells)[1]
+        blank = Formula(name, form, {}, unit=gate[rows].precision(cells))
         if name in numeric:
             options = _products(
                 blank,
                 cells,
                 others.assign(**checked) if re.search(DOSE_NAMES, str(name)) else others,
+                gate[rows],
             )
         elif (
             len(form.labels) <= len(count) <= MAX_STEPS
             and count.sum() >= 24
-            and count.min() >= max(min_subjects, MIN_SUBJECTS)
+            and labels.admits(count).all()
         ):
             options = _thresholds(blank, cells, others)
         else:

@@ -30,7 +30,7 @@ from .times import Offset, Restatement
 from ..forms import Form, dtype_name, infer_form, label_form
 from ..identifiers import IdMint
 from ..panel import Floats, Ints, Mask
-from ..protection import MIN_SUBJECTS, decimal_unit
+from ..protection import MIN_SUBJECTS, Gate
 from ..schema import Schema, infer_schema, number_ids
 
 MODEL_OUTPUT = r"[cen]?i?pred\w*|ipre|[cen]?i?w?resi?|cwresi?|npde?|et(a\d+|a[a-z]{1,2}|\d)|iprd"
@@ -168,9 +168,9 @@ def infer_shape(
         k = min_subjects
         if constant[name] and name not in (*role_of, *coding.arm_columns):
             k = label_subjects(min_subjects, records.n_subjects)
-        target = Target(name, form, form.read(cells[name]), static | varying, rows.subject, k)
+        target = Target(name, form, form.read(cells[name]), static | varying, Gate(rows.subject, k))
         if name == roles["time"]:  # the rows that end old infusions count too
-            target.unit = decimal_unit(form.read(table[name]), number_ids(table[roles["id"]]), k)
+            target.unit = Gate(number_ids(table[roles["id"]]), k).precision(form.read(table[name]))
         recipe: Recipe | None
         if name in role_of:
             recipe = _role_recipe(role_of[name], target)
@@ -190,7 +190,7 @@ def infer_shape(
             covariates.append(name)
         else:
             recipes.append(without_unused_labels(recipe))
-    formulas = find_formulas(cells[covariates], static | varying, rows.subject, min_subjects)
+    formulas = find_formulas(cells[covariates], static | varying, Gate(rows.subject, min_subjects))
     # One that follows from covariates alone stays a covariate: doses may go by it.
     derived = [one.name for one in formulas if one.steps or not set(one.powers) <= set(covariates)]
     covariates = [name for name in covariates if name not in derived]

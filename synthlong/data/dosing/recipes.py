@@ -16,10 +16,10 @@ import numpy as np
 import pandas as pd
 
 from .endpoints import Endpoint, round_digits, round_to
-from .records import Records, count_within, latest, pick
+from .records import Records, apart, common, count_within, latest, pick
 from ..forms import Form
-from ..panel import Floats, Ints, Mask
-from ..protection import decimal_unit
+from ..panel import Floats, Mask
+from ..protection import Gate
 
 type Quantities = dict[str, Floats]
 
@@ -104,11 +104,11 @@ class CellTable:
         return self.cells[(np.searchsorted(self.keys, keys, side="right") - 1).clip(0)]
 
 
-def fit_table(keys: Floats, cells: Floats, subject: Ints, min_subjects: int) -> CellTable:
+def fit_table(keys: Floats, cells: Floats, gate: Gate) -> CellTable:
     """Each key's commonest cell, blank or not, if enough subjects have that pair."""
-    pairs = pd.DataFrame({"key": keys, "cell": cells, "subject": subject}).dropna(subset="key")
-    counts = pairs.groupby(["key", "cell"], dropna=False).subject.agg(["size", "nunique"])
-    counts = counts[counts["nunique"] >= min_subjects].sort_values("size", kind="stable")
+    pairs = pd.DataFrame({"key": keys, "cell": cells})
+    shared = common(pairs.groupby(["key", "cell"], dropna=False).ngroup(), gate) & ~np.isnan(keys)
+    counts = pairs[shared].groupby(["key", "cell"], dropna=False).size().sort_values(kind="stable")
     best = counts.reset_index().drop_duplicates("key", keep="last").sort_values("key")
     if not len(best):
         return CellTable(np.zeros(1), np.full(1, np.nan))
@@ -158,8 +158,7 @@ class Target:
     form: Form
     cells: Floats
     quantities: Mapping[str, Floats]
-    subject: Ints
-    min_subjects: int
+    gate: Gate
 
     def __post_init__(self) -> None:
         event = self.quantities["type of row"]
@@ -167,7 +166,7 @@ class Target:
         blank = pd.Series(np.isnan(self.cells)).groupby(event).all()
         unused = blank if self.form.style == "label" else unused
         self.idle = unused.index[unused].to_numpy(float)
-        self.unit = decimal_unit(self.cells, self.subject, self.min_subjects)
+        self.unit = self.gate.precision(self.cells)
 
     def recipe(self, quantity: str, as_table: bool = False, idle: bool = False) -> Recipe:
         """The quantity as it is, or a table over it."""
@@ -179,7 +178,7 @@ class Target:
         return Recipe(self.name, self.form, quantity, filler, unused, table, unit=self.unit)
 
     def _table(self, keys: Floats, rows: Mask) -> CellTable:
-        return fit_table(keys[rows], self.cells[rows], self.subject[rows], self.min_subjects)
+        return fit_table(keys[rows], self.cells[rows], self.gate[rows])
 
     @property
     def allowed(self) -> float:
@@ -195,7 +194,7 @@ class Target:
         source = self.quantities[quantity]
         used = ~np.isnan(source + self.cells) & ~np.isin(self.quantities["type of row"], self.idle)
         x, y = source[used], self.cells[used]
-        if self.form.style == "label" or len(x) < 2 or not np.ptp(x) or not np.ptp(y):
+        if self.form.style == "label" or not apart(x, self.gate[used]) or not np.ptp(y):
             return None
         if mistaken(x, y, self.unit).mean() < TOLERATED:
             return 1.0, 0.0

@@ -29,6 +29,7 @@ from .records import Records, join_records
 from .times import ClockTime, Offset, Restatement, RowDate, as_written
 from ..forms import label_key
 from ..panel import Floats, Ints, Panel, run_starts
+from ..protection import Gate
 from ..schema import Schema
 
 if TYPE_CHECKING:
@@ -127,6 +128,10 @@ class DosingShape:
     def covariates(self) -> list[Column]:
         """The columns of `Records.covariates`."""
         return self.schema.columns[1:]
+
+    def gate(self, records: Records) -> Gate:
+        """Whether enough subjects stand behind some of these records."""
+        return Gate(records.subject, self.min_subjects)
 
     def unit(self, role: str) -> float:
         """The precision of a role's column; 0 for any."""

@@ -20,13 +20,14 @@ from ..dataset import Dataset
 from .coding import fit_codebook
 from .layout import infer_shape, label_subjects
 from .parsing import Faults, as_keys, parse_events
-from .records import Records, pick
+from .records import Records, common, pick
 from .roles import NAMES, find_roles, plain_name
 from .shape import DosingShape
 from .times import declared_dates, find_restatements, restated
 from ..errors import InputError, find_column
 from ..forms import dtype_name
 from ..panel import Ints
+from ..protection import Gate
 from ..schema import check_width
 
 MIN_DESIGN_SUBJECTS = 3
@@ -79,7 +80,7 @@ class Dosing(Dataset):
         cells, dotted = tidy_table(plain)
         found = find_roles(list(cells.columns), roles)
         patterns = {find_column(name, cells.columns): own for name, own in (dates or {}).items()}
-        restatements = find_restatements(cells, found, patterns) if len(cells) else []
+        restatements = find_restatements(cells, found, patterns, int(k)) if len(cells) else []
         cells = restated(cells, restatements, found["id"])
         events = parse_events(Faults(cells, found, strict=True))
         if (n := events.subject.nunique()) < 2 * k:
@@ -149,6 +150,13 @@ class Dosing(Dataset):
         records = self.shape.coding.records(events, cells)
         return replace(records, covariates=self.shape.read_covariates(events, cells))
 
+    @cached_property
+    def learnable(self) -> Records:
+        """The records with absurd covariates pulled in, or a mean would give them away."""
+        low, high = np.reshape([(c.low, c.high) for c in self.shape.covariates], (-1, 2)).T
+        fenced = self.records.covariates.clip(3 * low - 2 * high, 3 * high - 2 * low)
+        return replace(self.records, covariates=fenced)
+
     def __len__(self) -> int:
         return self.records.n_subjects
 
@@ -159,8 +167,9 @@ class Dosing(Dataset):
         chosen = ids.isin(ids.iloc[events.row[events.subject.isin(subjects)]])
         rows = self.table.iloc[np.flatnonzero(chosen)]
         shape = self.shape
-        held = events[events.measured & events.subject.isin(subjects)].groupby("endpoint").subject
-        keys = set(held.nunique().loc[lambda count: count >= shape.min_subjects].index)
+        held = events[events.measured & events.subject.isin(subjects)]
+        gate = Gate(held.subject.to_numpy(), shape.min_subjects)
+        keys = set(held.endpoint[common(held.endpoint, gate)])
         main = None if shape.concentration is None else shape.endpoints[shape.concentration].key
         roles: dict[str, Any] = dict.fromkeys(NAMES) | shape.roles
         return type(self)(

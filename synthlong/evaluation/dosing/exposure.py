@@ -11,7 +11,7 @@ import pandas as pd
 
 from ...data.dosing.records import Records, count_within
 from ...data.panel import Floats, Ints, Mask, run_starts
-from ...data.protection import shared_values
+from ...data.protection import Gate
 from .structure import BEYOND_CHANCE, Part
 from ..variables import Finding
 from ...pk.nca import summarize
@@ -106,16 +106,16 @@ def compare_exposure(ours: pd.DataFrame, theirs: pd.DataFrame, rng: np.random.Ge
 
 def exposure_by_dose(ours: pd.DataFrame, theirs: pd.DataFrame, min_subjects: int) -> pd.DataFrame:
     """Geometric means at each dose that enough real subjects have, or over all doses."""
-    levels = shared_values(ours.dose.to_numpy(), ours.subject.to_numpy(), min_subjects)
+    gate = Gate(ours.subject.to_numpy(), min_subjects)
+    levels = gate.shared(ours.dose.to_numpy())
     by_level = len(levels) <= MAX_LEVELS and ours.dose.isin(levels).mean() > 0.8
     sides = {}
     for name, table in {"real": ours, "synthetic": theirs}.items():
         keys = [table.later, table.dose if by_level else table.dose * 0]
         means = np.exp(np.log(table[["auc", "cmax"]]).groupby(keys).mean())
         means["tmax"] = table.tmax.groupby(keys).mean()
-        sides[name] = means[
-            table.subject.groupby(keys).nunique() >= (min_subjects if name == "real" else 1)
-        ]
+        group = table.groupby(keys).ngroup().to_numpy()
+        sides[name] = means[gate.admits(gate.tally(group, len(means)))] if name == "real" else means
     titles = {"auc": "AUC", "cmax": "Cmax", "tmax": "mean Tmax"}
     table = pd.DataFrame(
         {

@@ -18,7 +18,7 @@ from matplotlib.ticker import FuncFormatter, NullFormatter
 from ...data.dosing.records import Records, current_dose, study_time
 from ...data.dosing.shape import DosingShape
 from ...data.panel import Floats, Ints, Mask
-from ...data.protection import shared_values
+from ...data.protection import Gate
 from .exposure import after_later_dose
 from ..figures import safe_band
 from ...pk.design.bins import find_bins, fit_bins
@@ -95,9 +95,9 @@ def _resampled(rows: pd.DataFrame, counts: Ints, as_mean: bool) -> Floats:
 def _bin_edges(rows: pd.DataFrame, min_subjects: int) -> tuple[Floats, Floats]:
     """The middle of each bin, and the edges between them."""
     time, subject = rows.time.to_numpy(), rows.subject.to_numpy()
-    bins = find_bins(time, subject, 2 * min_subjects, subject)
+    bins = find_bins(time, Gate(subject, 2 * min_subjects), subject)
     bins = np.unique(bins * MAX_BINS // max(bins.max() + 1, MAX_BINS), return_inverse=True)[1]
-    middles = np.unique(fit_bins(bins, time, time, subject, min_subjects).planned)
+    middles = np.unique(fit_bins(bins, time, time, Gate(subject, min_subjects)).planned)
     return middles, (middles[1:] + middles[:-1]) / 2
 
 
@@ -124,13 +124,14 @@ def _panels(
     records: Records, real: Records, shape: DosingShape, k: int
 ) -> Iterator[tuple[str, int, pd.DataFrame]]:
     """Each panel's title and endpoint, and the samples of `records` in it."""
-    dose, given = current_dose(records), real.amount[real.amount > 0]
+    dose, active = current_dose(records), real.amount > 0
+    given = pd.Series(real.amount[active]).groupby(real.subject[active]).median()
     usual = float(f"{np.median(given):.1g}") if len(given) else 1.0
     top, real_top = (
         pd.Series(one.amount).groupby(one.subject).transform("max").to_numpy()
         for one in (records, real)
     )
-    levels = shared_values(real_top, real.subject, 2 * k)
+    levels = Gate(real.subject, k).shared(real_top, times=2)
     for place, endpoint in enumerate(shape.endpoints[:MAX_ENDPOINTS]):
         own, name, value = records.endpoint == place, shorten(endpoint.name, 20), records.value
         if place == shape.concentration:
@@ -166,7 +167,7 @@ def predictive_checks(
         (_panels(records, real, shape, min_subjects) for records in (real, synthetic)),
     )
     for (title, place, ours), (_, _, theirs) in zip(*sides, strict=True):
-        if ours.subject.nunique() >= 2 * min_subjects:
+        if Gate(ours.subject.to_numpy(), min_subjects).passes(times=2):
             is_drug, as_mean = (
                 place == shape.concentration,
                 shape.endpoints[place].levels is not None,

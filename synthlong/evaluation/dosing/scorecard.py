@@ -13,6 +13,7 @@ import pandas as pd
 
 from ...data.dosing.records import Records
 from ...data.dosing.table import Dosing
+from ...data.protection import Gate
 from .exposure import compare_exposure, exposure_by_dose, profiles
 from .predictive import predictive_checks
 from synthlong.evaluation.dosing.structure import (
@@ -108,7 +109,7 @@ def score_dosing(real: Dosing, synthetic: Dosing, rng: np.random.Generator) -> S
     add("copies", "Share of subjects who match one real subject", find_copies(real, synthetic))
     main = -2 if shape.concentration is None else shape.concentration
     ours, theirs = profiles(real.records, main), profiles(synthetic.records, main)
-    if ours.subject.nunique() >= k:
+    if Gate(ours.subject.to_numpy(), k).passes():
         add("exposure", "Exposure and dose proportionality", compare_exposure(ours, theirs, rng))
         add("exposure_by_dose", "Geometric mean exposure", (exposure_by_dose(ours, theirs, k), []))
     else:

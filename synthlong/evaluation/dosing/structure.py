@@ -17,7 +17,7 @@ from ...data.dosing.recipes import mistaken
 from ...data.dosing.records import SAMPLE, Records, count_within
 from ...data.dosing.table import Dosing
 from ...data.panel import Floats, Ints, Mask, run_starts
-from ...data.protection import safe_range
+from ...data.protection import Gate
 from ..variables import Finding
 
 BEYOND_CHANCE = 3.5  # standard errors; a scorecard makes dozens of comparisons
@@ -67,8 +67,8 @@ def _faulty_rows(study: Dosing, longest_wait: float) -> Iterator[tuple[str, int 
 def check_validity(real: Dosing, synthetic: Dosing) -> Part:
     """The share of rows that fail each check."""
     after = real.records.is_sample & (real.records.last_dose >= 0)
-    waits, k = real.records.since_dose[after], real.shape.min_subjects
-    longest = 1.5 * safe_range(waits, real.records.subject[after], k)[1] if after.any() else np.inf
+    waits, gate = real.records.since_dose[after], real.shape.gate(real.records)[after]
+    longest = 1.5 * gate.range(waits)[1] if gate.passes() else np.inf
     sides = {"real": real, "synthetic": synthetic}
     table = pd.DataFrame(
         {
@@ -125,7 +125,7 @@ def _per_subject(study: Dosing) -> pd.DataFrame:
 def compare_counts(real: Dosing, synthetic: Dosing, min_subjects: int) -> Part:
     """Means per subject. One that too few real subjects add to is left out."""
     ours, theirs = _per_subject(real), _per_subject(synthetic)
-    ours = ours.loc[:, (ours > 0).sum() >= min_subjects]
+    ours = ours.loc[:, Gate.singly(len(ours), min_subjects).admits((ours > 0).sum().to_numpy())]
     table = pd.DataFrame({"real": ours.mean(), "synthetic": theirs[ours.columns].mean()})
     table["ratio"] = table.synthetic / table.real
     table["floor"] = ours.std() * np.sqrt(1 / len(ours) + 1 / len(theirs)) / table.real

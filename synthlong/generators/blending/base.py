@@ -67,7 +67,7 @@ class Blending(Tabular):
         return fit_ranked(real, lambda scores: self._fit_default(scores, k, rng), rng)
 
     def _learn_dosing(self, study: Dosing, rng: np.random.Generator) -> FittedTrial:
-        records, shape, design = study.records, study.shape, fit_design(study)
+        records, shape, design = study.learnable, study.shape, fit_design(study)
         if self.preset == "default":
             profiles, rows = fit_profiles(records, shape, rng)
             return FittedTrial(

@@ -14,10 +14,11 @@ import pandas as pd
 from scipy.interpolate import BSpline
 from scipy.special import ndtr, ndtri
 
+from ...data.dosing.endpoints import least_positive
 from ...data.dosing.records import Records, count_within, current_dose, study_time
 from ...data.dosing.shape import DosingShape
 from ...data.panel import Floats, Ints, Mask, run_starts
-from ...data.protection import safe_range
+from ...data.protection import Gate
 from .exposure import Reference, start_reference
 from ...stats.quantiles import Marginal, fit_marginal
 
@@ -31,9 +32,9 @@ def spline(share: Floats, size: int) -> Floats:
     return np.asarray(BSpline(knots, np.eye(size), degree)(share.clip(0, 1)))
 
 
-def spaced(values: Floats, subject: Ints, min_subjects: int) -> Floats:
+def spaced(values: Floats, gate: Gate) -> Floats:
     """Up to nine safe quantiles of `values`."""
-    return np.unique(fit_marginal(values, subject, min_subjects).quantile(np.linspace(0, 1, 9)))
+    return np.unique(fit_marginal(values, gate).quantile(np.linspace(0, 1, 9)))
 
 
 def place_among(values: Floats, knots: Floats) -> Floats:
@@ -249,17 +250,17 @@ def _best_power(deviation: Floats) -> float:
     return min((0.0, 0.25, 0.5, 0.75, 1.0), key=misfit)
 
 # %% ../../../nbs/generators/blending/04_profiles.ipynb #4705e738
-def _least(value: Floats, subject: Ints, min_subjects: int) -> float:
-    return safe_range(np.where(value > 0, value, np.nan), subject, min_subjects)[0]
-
-
 def _intervals(
     records: Records, rows: Mask, marginal: Marginal | None, min_subjects: int
 ) -> tuple[Floats, Floats]:
     """Where each value lies on the working scale."""
-    value, censored, subject = records.value[rows], records.censored[rows], records.subject[rows]
+    value, censored, gate = (
+        records.value[rows],
+        records.censored[rows],
+        Gate(records.subject[rows], min_subjects),
+    )
     if marginal is None:
-        low = high = np.log(np.where(value > 0, value, _least(value, subject, min_subjects)))
+        low = high = np.log(np.where(value > 0, value, least_positive(value, gate)))
         censored = np.where(value > 0, censored, 1)
     else:
         margin = 0.3 / len(value)
@@ -273,7 +274,7 @@ def _intervals(
 def _marginal(records: Records, rows: Mask, min_subjects: int) -> Marginal:
     """A censored value is moved just past its limit, where it is censored again."""
     value = records.value - 1e-6 * np.abs(records.value) * records.censored
-    return fit_marginal(value[rows], records.subject[rows], min_subjects)
+    return fit_marginal(value[rows], Gate(records.subject[rows], min_subjects))
 
 
 def _start_profile(
@@ -283,12 +284,10 @@ def _start_profile(
     rows, dose = records.endpoint == endpoint, current_dose(records)
     undosed = rows & (level == 0) & is_drug
     rows &= ~undosed
-
-    def enough(usable: Mask) -> bool:
-        return len(np.unique(records.subject[usable])) >= k
+    gate = Gate(records.subject, k)
 
     def knots(values: Floats, usable: Mask) -> Floats:
-        return spaced(values[usable], records.subject[usable], k) if enough(usable) else np.zeros(1)
+        return spaced(values[usable], gate[usable])
 
     waits = knots(records.since_dose, rows & (records.since_dose > 0))
     if waits[0] > 0:  # absorption is fast, so it needs more knots than its few samples would get
@@ -302,10 +301,10 @@ def _start_profile(
         levels=knots(level, rows & (level > 0) & (not is_drug)),
         effects=np.empty(0),
         noise=np.empty(0),
-        undosed=_marginal(records, undosed, k) if enough(undosed) else None,
+        undosed=_marginal(records, undosed, k) if gate.passes(undosed) else None,
     )
-    if is_drug and enough(rows & (records.value == 0) & (records.censored == 0)):
-        profile.floor = _least(records.value[rows], records.subject[rows], k)
+    if is_drug and gate.passes(rows & (records.value == 0) & (records.censored == 0)):
+        profile.floor = least_positive(records.value[rows], gate[rows])
     return profile, rows
 
 
@@ -408,7 +407,7 @@ def fit_profiles(
     shown = exact & (records.value > 0)
     heaped = pd.Series(records.value[shown]).value_counts(normalize=True).max() > 0.2
     heaped |= shown.sum() < exact.sum() / 2
-    if heaped or len(np.unique(records.subject[shown])) < k:  # no curve on the log scale gives that
+    if heaped or not shape.gate(records).passes(shown):  # no curve on the log scale gives that
         main = None
     predictors = fit_predictors(records, shape)
     fitted = [

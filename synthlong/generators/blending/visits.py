@@ -11,10 +11,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from ...data.dosing.endpoints import least_positive
 from ...data.dosing.records import Records, study_time, wander
 from ...data.dosing.shape import DosingShape
 from ...data.panel import Floats
-from ...data.protection import safe_range
+from ...data.protection import Gate
 from ...pk.design.bins import find_bins, fit_bins
 
 SHIFT, NOISE, MEMORY = 0.15, 0.05, 0.6
@@ -77,20 +78,18 @@ def fit_visits(
         offset = 0.0
         times: list[float] = []
         if np.median(y) > 0 and (y < 0).mean() <= 0.01:
-            offset = safe_range(np.where(y > 0, y, np.nan), subject, k)[0] / 2
+            offset = float(np.nan_to_num(least_positive(y, Gate(subject, k)))) / 2
         y = y * np.where(records.censored[rows] > 0, rng.random(len(y)), 1)
         y = np.log(y.clip(0) + offset) if offset else y
         for clock in np.unique(records.clock[rows]):
             own = rows & (records.clock == clock)
             who = records.subject[own]
-            if (present := len(np.unique(who))) >= k or not times:
-                least = min(max(k, records.n_subjects // 10), present)
+            if (gate := Gate(who, k)).passes() or not times:
+                least = min(max(k, records.n_subjects // 10), gate.count())
                 bins = find_bins(
-                    within[own], who, least, who, exact=not np.isnan(records.nominal).all()
+                    within[own], Gate(who, least), who, exact=not np.isnan(records.nominal).all()
                 )
-                times += list(
-                    fit_bins(bins, within[own], within[own], who, k).planned + span * clock
-                )
+                times += list(fit_bins(bins, within[own], within[own], gate).planned + span * clock)
         courses.append(
             Course(np.unique(times), offset, noise * (1.0 if offset else float(y.std())))
         )

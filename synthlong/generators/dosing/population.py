@@ -85,7 +85,7 @@ class PopulationModel(Generator):
         Choices(**self.settings)  # a mistake shows now, and not after the data are read
 
     def _pharmacology(self, study: Dosing) -> Pharmacology:
-        drug = fit_study(study.records, study.shape, Choices(**self.settings))
+        drug = fit_study(study.learnable, study.shape, Choices(**self.settings))
         if drug.doubt and not self.compartments:
             raise NoFit(drug.doubt)
         if doubt := drug.doubt or "the estimation did not converge" * (not drug.fit.converged):

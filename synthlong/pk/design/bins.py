@@ -13,7 +13,7 @@ import pandas as pd
 
 from ...data.dosing.endpoints import commonest, round_digits
 from ...data.panel import Floats, Ints, Mask
-from ...data.protection import shared_values
+from ...data.protection import Gate
 from ...stats.quantiles import Marginal, Strata, fit_marginal
 
 REACH, FINE = 0.2, 0.01
@@ -44,13 +44,13 @@ def _gather(position: Floats, slot: Ints, planned: Mask, reach: float) -> Floats
     return home[cell]
 
 
-def _without_rare(position: Floats, subject: Ints, min_subjects: int) -> Ints:
+def _without_rare(position: Floats, gate: Gate) -> Ints:
     places, place = np.unique(position, return_inverse=True)
-    holders = dict(enumerate(pd.Series(subject).groupby(place).agg(set)))
+    holders = dict(enumerate(pd.Series(gate.owner).groupby(place).agg(set)))
     home = np.arange(len(places))
     while len(holders) > 1:
         rare = min(holders, key=lambda one: len(holders[one]))
-        if len(holders[rare]) >= min_subjects:
+        if gate.admits(np.array(len(holders[rare]))):
             break
         theirs = holders.pop(rare)
         nearest = min(holders, key=lambda one: abs(places[one] - places[rare]))
@@ -61,23 +61,22 @@ def _without_rare(position: Floats, subject: Ints, min_subjects: int) -> Ints:
 
 def find_bins(
     values: Floats,
-    subject: Ints,
-    min_subjects: int,
+    gate: Gate,
     slot: Ints | None = None,  # two values with the same slot belong in different bins
     exact: bool = False,  # keep all values apart if most are shared, as planned ones are
     reach: float = REACH,
     heaps: bool = False,  # a value that many subjects have exactly gets a bin of its own
 ) -> Ints:
     """Each value's bin: 0, 1, 2, ... from the lowest."""
-    position, shared = _log_scale(values), shared_values(values, subject, min_subjects)
+    position, shared = _log_scale(values), gate.shared(values)
     if exact and np.isin(values, shared).mean() >= 0.8:
         edges = _log_scale(shared)
         return np.searchsorted((edges[1:] + edges[:-1]) / 2, position)
     slot = np.arange(len(values)) if slot is None else slot
-    many = max(3 * min_subjects, round(0.15 * len(np.unique(subject))))
-    planned = np.isin(values, shared_values(values, subject, many))
+    many = max(3, 0.15 * gate.count() / gate.min_subjects)
+    planned = np.isin(values, gate.shared(values, times=many))
     planned &= heaps and planned.mean() > 0.7
-    return _without_rare(_gather(position, slot, planned, reach), subject, min_subjects)
+    return _without_rare(_gather(position, slot, planned, reach), gate)
 
 # %% ../../../nbs/pk/design/01_bins.ipynb #ebe0df2e
 @dataclass
@@ -97,12 +96,12 @@ class Bins:
         return self.actual.quantile(share, bins)
 
 
-def fit_bins(bins: Ints, planned: Floats, actual: Floats, subject: Ints, min_subjects: int) -> Bins:
-    """Each bin must have `min_subjects` subjects."""
+def fit_bins(bins: Ints, planned: Floats, actual: Floats, gate: Gate) -> Bins:
+    """Each bin must pass the gate."""
     centres, marginals = [], []
     for rows in pd.Series(bins).groupby(bins).indices.values():
-        usual = commonest(planned[rows], subject[rows], min_subjects)
-        smooth = fit_marginal(actual[rows], subject[rows], min_subjects)
+        usual = commonest(planned[rows], gate[rows])
+        smooth = fit_marginal(actual[rows], gate[rows])
         if (actual[rows] == usual).mean() >= 0.9:
             smooth = Marginal(np.array([usual, usual]), np.array([0.0, 1.0]))
         middle = round_digits(smooth.quantile(np.array(0.5)), 3)

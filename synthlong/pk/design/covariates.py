@@ -17,10 +17,10 @@ from scipy.special import ndtr
 
 from ...data.columns import Column
 from ...data.dosing.recipes import CellTable
-from ...data.dosing.records import Records, latest, pick
+from ...data.dosing.records import Records, common, latest, pick
 from ...data.panel import Floats, Ints, Mask, Panel, run_starts
-from ...data.protection import safe_range
-from .choices import PASS, Choice, combine, fit_choice, subjects_behind
+from ...data.protection import Gate
+from .choices import PASS, Choice, combine, fit_choice
 from ...stats.quantiles import Marginal, fit_marginal, normal_score
 
 MAX_DUMMIES, MOSTLY = 12, 0.3
@@ -48,8 +48,8 @@ def _contexts(earlier: list[Ints]) -> list[Ints]:
     return [combine(*earlier), combine(nothing, *earlier[1:]), earlier[-1], nothing]
 
 
-def _dummies(codes: Sequence[Ints], common: Sequence[Ints]) -> Floats:
-    parts = [own[:, None] == kept for own, kept in zip(codes, common, strict=True)]
+def _dummies(codes: Sequence[Ints], effective: Sequence[Ints]) -> Floats:
+    parts = [own[:, None] == kept for own, kept in zip(codes, effective, strict=True)]
     return np.column_stack([np.ones(len(codes[0])), *parts]).astype(float)
 
 
@@ -90,7 +90,7 @@ def shrunken_effects(x: Floats, y: Floats) -> Floats:
 
 def _outline(values: Floats, min_subjects: int) -> Marginal:
     """A distribution with a knot for every 15 subjects. More would trace the sample's own bumps."""
-    close = fit_marginal(values, np.arange(len(values)), min_subjects)
+    close = fit_marginal(values, Gate.singly(len(values), min_subjects))
     knots = int(np.clip(np.isfinite(values).sum() // 15, 3, 40))
     shares = ndtr(np.linspace(-1, 1, knots) * -normal_score(np.array(0.6 / (knots + 1))))
     heaps = np.diff(close.shares) * (np.diff(close.values) == 0) > 1 / knots  # such as 0, are kept
@@ -110,7 +110,7 @@ def _correlation_root(values: Floats, min_subjects: int) -> Floats:
 
 def differ_by(regimen: Ints, values: Floats, columns: Sequence[Column], min_subjects: int) -> bool:
     """Whether any covariate differs between regimens by more than randomisation would give."""
-    table = pd.DataFrame(values)[subjects_behind(regimen, np.arange(len(values))) >= min_subjects]
+    table = pd.DataFrame(values)[common(regimen, Gate.singly(len(values), min_subjects))]
     groups, tests = regimen[table.index], []
     for (_, own), column in zip(table.items(), columns, strict=True):
         if own.nunique() > 1 and len(np.unique(groups[own.notna()])) > 1:
@@ -129,18 +129,22 @@ def fit_baselines(
     values: Floats, regimen: Ints, columns: Sequence[Column], min_subjects: int
 ) -> Baselines:
     """`values` and `regimen` have a row per subject."""
-    subject, codes, labels = np.arange(len(values)), [regimen], []
+    gate, codes, labels = Gate.singly(len(values), min_subjects), [regimen], []
     for own, column in zip(values.T, columns, strict=True):
         outcome = label_codes(own, column)
-        labels.append(fit_choice(outcome, _contexts(codes), subject, 2 * min_subjects, safe=True))
+        labels.append(
+            fit_choice(
+                outcome, _contexts(codes), Gate.singly(len(values), 2 * min_subjects), safe=True
+            )
+        )
         codes.append(outcome)
     counts = [pd.Series(own).value_counts().iloc[1:MAX_DUMMIES] for own in codes]
-    common = [count.index[count >= min_subjects].to_numpy() for count in counts]
+    kept = [count.index[gate.admits(count.to_numpy())].to_numpy() for count in counts]
     numbers = [
         j for j, c in enumerate(columns) if not c.discrete and not np.isnan(values[:, j]).all()
     ]
     marginals = [_outline(values[:, j], min_subjects) for j in numbers]
-    x = _dummies(codes, common)
+    x = _dummies(codes, kept)
     effects, rest = np.zeros((x.shape[1], len(numbers))), np.empty((len(x), len(numbers)))
     for i, j in enumerate(numbers):
         score = normal_scores(values[:, j])
@@ -148,7 +152,7 @@ def fit_baselines(
         effects[:, i] = shrunken_effects(x[known], score[known])
         rest[:, i] = score - x @ effects[:, i]
     root = _correlation_root(rest, min_subjects) * np.sqrt((1 - (x @ effects).var(axis=0)).clip(0))
-    return Baselines(labels, common, numbers, marginals, effects, root)
+    return Baselines(labels, kept, numbers, marginals, effects, root)
 
 # %% ../../../nbs/pk/design/04_covariates.ipynb #98b3d68a
 def _situations(records: Records) -> Ints:
@@ -217,9 +221,9 @@ def _fit_drift(
 ) -> tuple[Drift, Floats]:
     """The changes of one covariate, and on each row the part of them that is chance."""
     situation, values = _situations(records), records.carried[:, place]
-    known = ~np.isnan(values)
+    known, gate = ~np.isnan(values), Gate(records.subject, min_subjects)
     changed = run_starts(values) & known & ~records.first
-    changed &= len(np.unique(records.subject[changed])) >= min_subjects
+    changed &= gate.passes(changed)
 
     filled = ~np.isnan(records.covariates[:, place])
     last = _last_rows(records) & filled
@@ -245,14 +249,14 @@ def _fit_drift(
     rows, subject = np.flatnonzero(changed), records.subject[changed]
     if len(rows) and column.discrete:
         codes = label_codes(values, column)
-        drift.moves = fit_choice(codes[rows], [codes[rows - 1]], subject, min_subjects)
+        drift.moves = fit_choice(codes[rows], [codes[rows - 1]], gate[rows])
     elif (
         len(rows)
         and shares.max() > MOSTLY
         and not ends
         and min(np.mean(np.diff(values)[rows - 1] * sign > 0) for sign in (1, -1)) > 0.2
     ):
-        drift.fresh = fit_marginal(values[filled], records.subject[filled], min_subjects)
+        drift.fresh = fit_marginal(values[filled], gate[filled])
         drift.changes = (hazard / (1 - (shares**2).sum())).clip(
             max=1
         )  # a draw may repeat the value
@@ -271,7 +275,7 @@ def _fit_drift(
         if change @ x[:, 1] > 0.995 * np.linalg.norm(change) * np.linalg.norm(x[:, 1]):
             drift.changes[1:] = 1  # it follows the clock, and stood still only through rounding
             drift.effects, drift.noise = np.array([0, change.sum() / x[:, 1].sum(), 1, 0]), 0.0
-        drift.low, drift.high = safe_range(values, records.subject, min_subjects)
+        drift.low, drift.high = gate.range(values)
     return drift, noise
 
 

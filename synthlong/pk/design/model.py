@@ -22,7 +22,7 @@ from ...data.dosing.shape import DOSING_PARTS, DosingShape
 from ...data.dosing.table import Dosing
 from ...data.dosing.times import Offset
 from ...data.panel import Floats, Ints, Panel, run_starts
-from ...data.protection import safe_range
+from ...data.protection import Gate
 from ...data.rules.core import Band, Condition, Lookup, Never, Rule, breakers
 from ...data.rules.discovery import discover_rules
 from ...data.rules.repair import repair
@@ -112,26 +112,23 @@ class Amounts:
 
 def fit_amounts(records: Records, shape: DosingShape) -> tuple[Amounts, Ints]:
     """The amounts of a real study, and each record's dose level; -1 for no dose."""
-    k, dose, basis = shape.min_subjects, records.is_dose, find_basis(records, shape.covariates)
+    gate, dose, basis = shape.gate(records), records.is_dose, find_basis(records, shape.covariates)
     per = np.ones(len(dose)) if basis is None else records.carried[:, basis]
     typical = float(f"{np.nanmean(per):.2g}")
-    own, subject = (
-        (records.amount / np.nan_to_num(per, nan=typical))[dose].round(9),
-        records.subject[dose],
-    )
+    own = (records.amount / np.nan_to_num(per, nan=typical))[dose].round(9)
     level = np.full(len(dose), -1)
-    level[dose] = find_bins(own, subject, k, exact=basis is None, reach=0.1)
+    level[dose] = find_bins(own, gate[dose], exact=basis is None, reach=0.1)
     infusions = {}
     for route in range(len(shape.routes)):
         rows = (records.channel == route) & (records.duration > 0) & (records.amount > 0)
-        if len(np.unique(records.subject[rows])) >= k:
+        if gate.passes(rows):
             options = records.duration[rows], records.amount[rows] / records.duration[rows]
             of_rates = bool(np.log(options[1]).std() < 0.99 * np.log(options[0]).std())
             infusions[route] = (
                 of_rates,
-                fit_marginal(options[of_rates].round(9), records.subject[rows], k),
+                fit_marginal(options[of_rates].round(9), gate[rows]),
             )
-    return Amounts(fit_bins(level[dose], own, own, subject, k), basis, typical, infusions), level
+    return Amounts(fit_bins(level[dose], own, own, gate[dose]), basis, typical, infusions), level
 
 # %% ../../../nbs/pk/design/05_model.ipynb #43785b94
 @dataclass
@@ -200,12 +197,12 @@ class Timing:
 def fit_timing(records: Records, min_subjects: int) -> Timing:
     """When real subjects start, and how well they keep to the hour."""
     (gap, stage), subject = offsets(records, records.time), records.subject
-    origins, nominal_origins = [], []
+    gate, origins, nominal_origins = Gate(subject, min_subjects), [], []
     for clock in range(min(records.clock.max() + 1, 30)):
         rows = (stage == FIRST) & (records.clock == clock)
-        if rows.sum() >= min_subjects:
-            origins.append(fit_marginal(records.time[rows], subject[rows], min_subjects))
-            nominal_origins.append(commonest(records.nominal[rows], subject[rows], min_subjects))
+        if gate.passes(rows):
+            origins.append(fit_marginal(records.time[rows], gate[rows]))
+            nominal_origins.append(commonest(records.nominal[rows], gate[rows]))
     slip = np.where(
         records.is_dose & (stage == AFTER), gap - offsets(records, records.nominal)[0], np.nan
     )
@@ -217,7 +214,7 @@ def fit_timing(records: Records, min_subjects: int) -> Timing:
         np.nan_to_num(nominal_origins),
         float(np.clip(pull, 0, 0.95)) * (pull > 0.1),
         float(np.nan_to_num(late.std())),
-        safe_range(records.time, subject, min_subjects)[1] if staggered else np.inf,
+        gate.range(records.time)[1] if staggered else np.inf,
     )
 
 # %% ../../../nbs/pk/design/05_model.ipynb #022839a1
@@ -316,13 +313,13 @@ class Design:
 
 def regimens(study: Dosing, level: Ints | None = None) -> Ints:
     """Each real subject's regimen, numbered as in a drawn plan."""
-    level = fit_amounts(study.records, study.shape)[1] if level is None else level
+    level = fit_amounts(study.learnable, study.shape)[1] if level is None else level
     return Plan(study.records.subject, level, level, study.records.arm).regimen
 
 
 def fit_design(study: Dosing) -> Design:
     """The design of a real study."""
-    records, shape, k = study.records, study.shape, study.shape.min_subjects
+    records, shape, k = study.learnable, study.shape, study.shape.min_subjects
     amounts, level = fit_amounts(records, shape)
     group, full_length = regimens(study, level), 0
     if not differ_by(group, records.baseline, shape.covariates, k):

@@ -13,11 +13,11 @@ from dataclasses import dataclass, fields
 import numpy as np
 from scipy.special import softmax
 
-from ...data.dosing.records import DOSE, SAMPLE, Records
+from ...data.dosing.records import DOSE, SAMPLE, Records, common
 from ...data.errors import InputError
 from ...data.panel import Floats, Ints, Panel, run_starts
-from ...data.protection import safe_range
-from .choices import PASS, Choice, combine, fit_choice, subjects_behind
+from ...data.protection import Gate
+from .choices import PASS, Choice, combine, fit_choice
 from .steps import FIRST, Steps, fit_steps
 
 MIN_POOL, TRIES = 600, 12
@@ -235,20 +235,18 @@ class Schedules:
         return pool.take(order[evenly(weight[order], n, rng)])
 
 # %% ../../../nbs/pk/design/03_schedules.ipynb #d2114622
-def _protocol(
-    progress: Progress, step: Ints, subject: Ints, steps: Steps, min_subjects: int
-) -> list[Ints | None]:
+def _protocol(progress: Progress, step: Ints, steps: Steps, gate: Gate) -> list[Ints | None]:
     """The slots that enough subjects have, if next to all steps fall in such slots."""
     by_arm, by_time = progress.slots(step, steps)
-    common = subjects_behind(by_time, subject) >= max(min_subjects, subject.max() / 50)
+    timed = common(by_time, Gate(gate.owner, max(gate.min_subjects, gate.count() // 50)))
     # In an arm that is too small to show, anything may happen.
     arms, each = np.meshgrid(
-        np.unique(progress.arm[subjects_behind(progress.arm, subject) < min_subjects]),
+        np.unique(progress.arm[~common(progress.arm, gate)]),
         range(len(steps)),
     )
     any_step = Progress.start(arms.ravel()).slots(each.ravel(), steps)[0]
-    usual = np.r_[by_arm[subjects_behind(by_arm, subject) >= min_subjects], any_step]
-    return [np.unique(usual), np.unique(by_time[common]) if common.mean() > 0.95 else None]
+    usual = np.r_[by_arm[common(by_arm, gate)], any_step]
+    return [np.unique(usual), np.unique(by_time[timed]) if timed.mean() > 0.95 else None]
 
 
 def fit_schedules(
@@ -283,22 +281,21 @@ def fit_schedules(
         records.per_subject(rows)
         for rows in (records.is_dose, records.kind == SAMPLE, ~records.implied)
     ]
-    doses = plan.counts(steps)[:, 0]
+    doses, each = plan.counts(steps)[:, 0], Gate.singly(records.n_subjects, min_subjects)
     return Schedules(
         steps,
-        fit_choice(step, progress.step_contexts(steps), who, min_subjects, placed=4),
-        fit_choice(level[dosed], contexts, who[dosed], min_subjects, placed=3),
+        fit_choice(step, progress.step_contexts(steps), each[who], placed=4),
+        fit_choice(level[dosed], contexts, each[who[dosed]], placed=3),
         fit_choice(
             records.is_sample[kept] * 1,
             plan.value_contexts(steps),
-            plan.subject,
-            min_subjects,
+            each[plan.subject],
             placed=3,
         ),
         np.bincount(records.arm) / records.n_subjects,
         np.mean(counts, axis=1),
         int(np.sort(doses[doses > 0])[min_subjects - 1]),
-        int(1.2 * safe_range(size * 1.0, np.arange(len(size)), min_subjects)[1]),
-        1.001 * safe_range(progress.planned, who, min_subjects)[1],
-        _protocol(progress.take(going), step[going], who[going], steps, min_subjects),
+        int(1.2 * each.range(size * 1.0)[1]),
+        1.001 * each[who].range(progress.planned)[1],
+        _protocol(progress.take(going), step[going], steps, each[who[going]]),
     )

@@ -12,10 +12,11 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ...data.dosing.records import DOSE, Records, count_within, latest, pick
+from ...data.dosing.records import DOSE, Records, common, count_within, latest, pick
 from ...data.panel import Floats, Ints, Mask, run_starts
+from ...data.protection import Gate
 from .bins import Bins, find_bins, fit_bins
-from .choices import combine, subjects_behind
+from .choices import combine
 
 BEFORE, FIRST, AFTER, UNDOSED = range(4)
 COPIED = ("kind", "channel", "reset", "ss", "interval", "implied")  # from records to steps
@@ -94,13 +95,13 @@ def _memory(actual: Floats, bins: Ints, records: Records) -> float:
 
 def fit_steps(records: Records, min_subjects: int) -> tuple[Steps, Ints]:
     """The list of steps, and each record's place in it; -1 if too few subjects take its like."""
-    subject, dose = records.subject, records.is_dose
+    subject, dose, gate = records.subject, records.is_dose, Gate(records.subject, min_subjects)
     actual, stage = offsets(records, records.time)
     nominal = offsets(records, records.nominal)[0]
     stated = ~np.isnan(nominal) & (np.sign(nominal) * np.sign(actual) >= 0)
     planned = np.where(stated, nominal, actual)
     family = combine(stage, dose, records.implied)
-    usable = (records.channel >= 0) & (subjects_behind(family, subject) >= min_subjects)
+    usable = (records.channel >= 0) & common(family, gate)
     slot = combine(
         subject, count_within(dose, subject), records.clock, records.kind, records.channel
     )
@@ -110,15 +111,14 @@ def fit_steps(records: Records, min_subjects: int) -> tuple[Steps, Ints]:
         exact = bool((stated | records.implied)[rows].mean() > 0.5)
         found = find_bins(
             planned[rows],
-            subject[rows],
-            min_subjects,
+            gate[rows],
             slot[rows],
             exact,
             heaps=not dose[rows].any(),
         )
         bins[rows] = bins.max() + 1 + found
     binned = bins >= 0
-    times = fit_bins(bins[binned], planned[binned], actual[binned], subject[binned], min_subjects)
+    times = fit_bins(bins[binned], planned[binned], actual[binned], gate[binned])
     fields = pd.DataFrame({name: getattr(records, name) for name in COPIED}).assign(
         new_occasion=run_starts(records.occasion) & ~records.first,
         new_clock=run_starts(records.clock) & ~records.first,
@@ -126,7 +126,7 @@ def fit_steps(records: Records, min_subjects: int) -> tuple[Steps, Ints]:
         bin=bins,
     )
     code = fields.groupby(list(fields)).ngroup().to_numpy()
-    usable &= subjects_behind(code, subject) >= min_subjects
+    usable &= common(code, gate)
     _, example, place = np.unique(code[usable], return_index=True, return_inverse=True)
     step = np.full(len(subject), -1)
     step[usable] = place
