@@ -7,6 +7,7 @@ from scipy.spatial.distance import jensenshannon
 from sklearn.metrics import roc_auc_score
 
 import synthlong as sl
+from synthlong.data.protection import Gate
 from synthlong.evaluation.detection import area_under_curve
 from synthlong.evaluation.distributions import js_distance
 from synthlong.evaluation.figures import safe_edges
@@ -128,7 +129,7 @@ def test_no_histogram_bin_holds_just_a_few_subjects(seed):
     rng = np.random.default_rng(seed)
     subject = rng.integers(0, 40, 300)
     values = rng.lognormal(0, 1.5, 40)[subject] + rng.normal(0, 0.01, 300)
-    edges = safe_edges(values, subject, 5, 0.0)
+    edges = safe_edges(values, Gate(subject), 0.0)
     held = pd.Series(subject).groupby(pd.cut(values, edges, right=False)).nunique()
     assert not held.between(1, 4).any() and not np.isin(edges, values).any()
 

@@ -5,6 +5,7 @@ import torch
 from scipy import stats
 
 import synthlong as sl
+from synthlong.data.protection import Gate
 from synthlong.generators.tabular.transform import bell, fit_transform
 from synthlong.generators.tabular.wgan import LEAK, _forward, critic_loss
 
@@ -12,7 +13,7 @@ from synthlong.generators.tabular.wgan import LEAK, _forward, critic_loss
 def test_labels_are_encoded_by_the_truncated_normal():
     rng = np.random.default_rng(0)
     labels = np.repeat([[0.0], [1.0]], [3000, 7000], axis=0)
-    transform = fit_transform(labels, ["category"], 5)
+    transform = fit_transform(labels, ["category"], Gate.singly(len(labels)))
     encoded = transform.encode(labels, bell(rng.random(labels.shape)))[:, 0]
     assert stats.kstest(encoded[3000:], stats.truncnorm(-3, 3, 0.35, 0.7 / 6).cdf).pvalue > 0.01
     assert transform.decode(np.array([[-1.0], [0], [1], [2]])).ravel().tolist() == [1, 1, 0, 0]

@@ -6,6 +6,7 @@ from pgmpy.causal_discovery import HillClimbSearch
 from scipy import special, stats
 
 import synthlong as sl
+from synthlong.data.protection import Gate
 from synthlong.data.rules.core import breakers
 from synthlong.datasets.donald import donald_layout
 from synthlong.generators.vambn.likelihoods import LIKELIHOODS
@@ -93,7 +94,9 @@ def test_the_search_recovers_a_planted_graph(seed, additive):
     parents = search_graph(nodes, table, allowed, np.zeros_like(allowed), 5, additive)
     found = {(p, child) for child, own in enumerate(parents) for p in own}
     assert len(found & edges) >= 0.97 * len(edges) and len(found - edges) <= 0.12 * len(edges)
-    drawn = fit_network(nodes, table, parents, additive, 5).sample(20_000, np.random.default_rng(0))
+    drawn = fit_network(nodes, table, parents, additive, Gate.singly(len(table))).sample(
+        20_000, np.random.default_rng(0)
+    )
     assert np.abs(np.corrcoef(drawn.T) - np.corrcoef(table.T)).max() < 0.12
 
 

@@ -128,20 +128,24 @@ def survival_curves(pair: Pair, cox: Cox) -> pd.DataFrame:
     """Real and synthetic survival by label, at times that give nobody away."""
     from statsmodels.duration.survfunc import SurvfuncRight
 
-    k, rows = pair.schema.min_subjects, []
-    cases = {}
+    rows, cases = [], {}
     for name, side in pair.sides.items():
         time, event, _, index = cox.outcomes(side, cox.formula.partition("~")[0] + "~ 1")
         label = side.table[find_column(cox.by, side.table)][index].to_numpy() if cox.by else "all"
-        cases[name] = pd.DataFrame({"time": time, "event": event, "label": label})
+        cases[name] = pd.DataFrame(
+            {"time": time, "event": event, "label": label, "row": np.asarray(index)}
+        )
     for label, real in cases["real"].groupby("label"):
-        ended = real.time[real.event].to_numpy()
-        if len(ended) < 2 * k:
+        gate = pair.real.gate[real.row.to_numpy()]
+        ended, endings = real.time[real.event].to_numpy(), gate[real.event.to_numpy()]
+        if not endings.passes(times=2):
             continue
         times = [0.0]
-        smooth = fit_marginal(ended, np.arange(len(ended)), k).quantile(np.linspace(0, 1, 41))
+        smooth = fit_marginal(ended, endings).quantile(np.linspace(0, 1, 41))
         for end in (float(f"{point:.3g}") for point in smooth):
-            if ((ended > times[-1]) & (ended <= end)).sum() >= k and (real.time > end).sum() >= k:
+            if endings.passes((ended > times[-1]) & (ended <= end)) and gate.passes(
+                real.time.to_numpy() > end
+            ):
                 times.append(end)
         curves = {"label": label, "time": times}
         for name, everyone in cases.items():

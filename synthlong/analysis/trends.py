@@ -139,9 +139,7 @@ def trend_studies(
         raise InputError("A trend study needs at least one trend, one replicate and degree 1.")
     for name in names:
         j = schema.place(name)
-        ends = fit_marginal(panel.values[:, j], panel.subject, schema.min_subjects).quantile(
-            np.array([0.02, 0.98])
-        )
+        ends = fit_marginal(panel.values[:, j], schema.gate(panel)).quantile(np.array([0.02, 0.98]))
         axes[name] = j, np.linspace(ends[0], ends[1], 41)
     fitters = [
         _Polynomials(schema.place(name), axes, degree, real.group is not None) for name in outcomes

@@ -231,7 +231,8 @@ class Cohort:
             kinds={
                 c.name: c.kind
                 for c in columns
-                if not c.mint and (c.kind == "identifier" or not c.empty)
+                if c.pointed_at is not None
+                or (not c.mint and (c.kind == "identifier" or not c.empty))
             },
             varying=[c.name for c in columns if not c.static],
             dates={c.name: c.form.pattern for c in columns if c.form.pattern},

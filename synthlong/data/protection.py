@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from .panel import Floats, Ints, Mask
+from .panel import Floats, Ints, Mask, run_starts
 
 MIN_SUBJECTS = 5
 
@@ -82,6 +82,14 @@ class Gate:
         """Which counts, from `tally` or `holders`, are enough."""
         return count >= times * self.min_subjects
 
+    def columns(self, marked: Mask) -> Mask:
+        """Which columns of an array with one entry per row, of any depth, enough have marked."""
+        order = np.argsort(self.owner, kind="stable")
+        owners = np.logical_or.reduceat(
+            marked[order], np.flatnonzero(run_starts(self.owner[order]))
+        )
+        return self.admits(owners.sum(axis=0))
+
     def holders(self, values: Floats) -> tuple[Floats, Ints]:
         """The distinct values in order, and how many have each."""
         code, distinct = pd.factorize(values, sort=True)
@@ -91,6 +99,11 @@ class Gate:
         """The values that enough have."""
         distinct, count = self.holders(values)
         return distinct[self.admits(count, times)]
+
+    def varies(self, values: Floats) -> bool:
+        """Whether enough differ from the commonest value. If not, a mean would show theirs."""
+        distinct, count = self.holders(values)
+        return bool(len(count)) and self.passes(np.abs(values - distinct[count.argmax()]) > 0)
 
     def maxima(self, values: Floats) -> Floats:
         """Everyone's highest value, highest first. These are for comparing, never for keeping."""
@@ -126,6 +139,19 @@ class Gate:
                 return 10.0**-decimals
         return 0.0
 
+    def lattice(self, ticks: Ints) -> tuple[int, int]:
+        """The widest stride that all but too few keep, and the remainder that they have."""
+        # Of k parts of the subjects, at least one has no exception.
+        part = pd.factorize(self.owner, sort=True)[0] % self.min_subjects
+        parts = [ticks, *(ticks[part == i] for i in range(self.min_subjects))]
+        found = {(int(np.gcd.reduce(own - own[0])), int(own[0])) for own in parts if len(own)}
+        allowed = min(self.min_subjects, self.count() / 4)
+        for stride, tick in sorted((pair for pair in found if pair[0] > 1), reverse=True):
+            kept = (ticks - tick) % stride == 0
+            if self.count(~kept) < allowed and self[kept].varies(ticks[kept].astype(float)):
+                return stride, tick % stride
+        return 1, 0
+
 # %% ../../nbs/data/02_protection.ipynb #1e70bd58
 def holders(values: Floats, subject: Ints) -> tuple[Floats, Ints]:
     return Gate(subject).holders(values)
@@ -148,4 +174,4 @@ def safe_range(values: Floats, subject: Ints, min_subjects: int) -> tuple[float,
 
 
 def decimal_unit(values: Floats, subject: Ints, min_subjects: int, noise: float = 1e-13) -> float:
-    return Gate(subject, min_subjects).precision(values, noise)
+    return Gate(subject + 1, min_subjects).precision(values, noise)

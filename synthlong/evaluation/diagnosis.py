@@ -97,7 +97,7 @@ class _Sample:
 
 # %% ../../nbs/evaluation/03_diagnosis.ipynb #bc34c066
 def _subgroups(pair: Pair, by: Sequence[str]) -> Iterator[tuple[str, int, list[Mask]]]:
-    schema, real = pair.schema, pair.real.panel
+    schema, gate = pair.schema, pair.real.subjects
     for j in [schema.place(name) for name in by] or [
         j for j, c in enumerate(schema.columns) if c.static
     ]:
@@ -115,7 +115,7 @@ def _subgroups(pair: Pair, by: Sequence[str]) -> Iterator[tuple[str, int, list[M
                     [values == label for values in first],
                 )
         elif np.isfinite(first[0]).sum() >= enough_subjects(schema):
-            smooth = fit_marginal(first[0], np.arange(real.n_subjects), schema.min_subjects)
+            smooth = fit_marginal(first[0], gate)
             cuts = np.unique(
                 column.snap(smooth.quantile(np.arange(1, 5) / 5), column.low, column.high)
             )
@@ -278,7 +278,8 @@ def diagnose(pair: Pair, by: Sequence[str] = ()) -> Diagnosis:
     parts = [part.assign(subgroup="") for part in whole]
     subgroups = {}
     for name, place, members in _subgroups(pair, by):
-        if min(inside.sum() for inside in members) >= 2 * least and len(parts) < MAX_SUBGROUPS:
+        enough = min(inside.sum() for inside in members) >= 2 * least
+        if enough and pair.real.subjects.passes(members[0], 2) and len(parts) < MAX_SUBGROUPS:
             subgroups[name] = members
             part = _compare_own(samples, members, variables, 2 * least).assign(subgroup=name)
             parts.append(

@@ -120,7 +120,18 @@ def describe_visits(pair: Pair) -> pd.DataFrame:
                 "sd": cells.std().unstack(),
             }
         )
-    shown = parts["real"].index[parts["real"].n >= enough_subjects(schema)]
+    real, safe = pair.real, {}
+    for label, rows in zip(visits.labels, visits.rows(real.panel), strict=True):
+        gate, own = (
+            real.gate[rows[rows >= 0]],
+            real.panel.values[rows[rows >= 0]][:, places].clip(low, high),
+        )
+        for j, x in zip(places, own.T, strict=True):
+            # Where all but a few have one value, the mean and the SD would give away the others'.
+            hidden = gate.varies(x) or len(gate.holders(x)[0]) == 1
+            safe[schema.columns[j].title, label] = hidden and gate.passes(~np.isnan(x))
+    enough = parts["real"].index[parts["real"].n >= enough_subjects(schema)]
+    shown = enough[np.array([safe[cell] for cell in enough], bool)]
     table = pd.concat({name: part.reindex(shown) for name, part in parts.items()}, axis=1)
     table.columns = [" ".join(names) for names in table.columns]
     return table.rename_axis(["column", "visit"])

@@ -17,6 +17,7 @@ from ..data.logs.events import Events
 from ..data.logs.intervals import USUAL_COUNT, Binning
 from ..data.logs.transform import Spans
 from ..data.panel import Floats, Ints, Mask
+from ..data.protection import Gate
 from .section import Section
 from synthlong.evaluation.tally import (
     QUARTILES,
@@ -45,14 +46,17 @@ def _quartiles(
     fake: Tally,
     groups: dict[str, list[Mask]],
     names: list[str],
-    k: int,
     rng: np.random.Generator,
 ) -> pd.DataFrame:
     rows = []
     for group, (ours, theirs) in groups.items():
         for name, a, b in zip(names, real.cubes, fake.cubes, strict=False):
             a, b = a[ours[real.chosen]][:3000], b[theirs[fake.chosen]][:3000]
-            if len(a) >= 4 * k and len(b) and np.quantile(a, 0.75, axis=0).any():
+            if (
+                real.gate.passes(ours[real.chosen], 4)
+                and len(b)
+                and np.quantile(a, 0.75, axis=0).any()
+            ):
                 floor = resampled_floor(quartile_error, a, len(b), rng)
                 rows.append((group, name, len(a), quartile_error(a, b), floor))
     table = pd.DataFrame(rows, columns=["subgroup", "kind", "subjects", "error", "floor"])
@@ -70,10 +74,10 @@ def _width(bins: Binning) -> str:
 
 
 def _profile(
-    figure: Figure, title: str, cubes: list[Floats], bins: Binning, k: int, quartiles: bool
+    figure: Figure, title: str, cubes: list[Floats], bins: Binning, shared: Mask, quartiles: bool
 ) -> None:
     axes, x = figure.subplots(), np.arange(1, bins.count + 1)
-    shown = np.where((cubes[0] > 0).sum(axis=0) >= k, 1, np.nan)
+    shown = np.where(shared, 1, np.nan)
     for line, cube in zip(LINES.values(), cubes, strict=True):
         if quartiles:
             low, middle, high = np.quantile(cube, QUARTILES, axis=0) * shown
@@ -151,33 +155,33 @@ def _busy_intervals(real: Events, measure: str) -> tuple[Binning, Spans]:
     return real.bins(width, USUAL_COUNT, origin, measure)
 
 
-def _shown_kinds(spans: Spans, bins: Binning, k: int) -> Ints:
-    """The commonest kinds, of those that `k` subjects have. Rare and blank ones come last."""
+def _shown_kinds(spans: Spans, bins: Binning, subjects: Gate) -> Ints:
+    """The commonest kinds, of those that enough subjects have. Rare and blank ones come last."""
     counts = np.bincount(spans.kind, minlength=len(bins.columns))
     counts[len(bins.labels.labels) :] = 0
     kinds = np.argsort(-counts, kind="stable")[:MAX_KINDS]
-    return kinds[[len(np.unique(spans.subject[spans.kind == kind])) >= k for kind in kinds]]
+    return kinds[[subjects.passes(spans.subject[spans.kind == kind]) for kind in kinds]]
 
 
 def score_events(
     real: Events, synthetic: Events, members: dict[str, list[Mask]], rng: np.random.Generator
 ) -> Section:
     """The chapter on two logs. `members` has each subgroup's real and synthetic subjects."""
-    lasting, k = len(real.episodes.clocks) > 1, real.min_subjects
+    lasting = len(real.episodes.clocks) > 1
     bins, spans = _busy_intervals(real, "minutes" if lasting else "count")
-    kinds = _shown_kinds(spans, bins, k)
+    kinds = _shown_kinds(spans, bins, real.gate)
     names = ["all episodes" if real.kind is None else str(bins.columns[kind]) for kind in kinds]
     index = pd.Index(names, name="kind")
     ours, theirs = Tally(real, bins, kinds), Tally(synthetic, bins, kinds)
 
-    means = pd.DataFrame(means_per_subject(ours, theirs, lasting, k), index)
+    means = pd.DataFrame(means_per_subject(ours, theirs, lasting), index)
     tables = {"Per subject": means}
     if lasting:
         header = [f"{side} {share:.0%}" for side in LINES for share in QUARTILES]
-        lengths = pd.DataFrame(durations(ours, theirs, kinds, bins.per_minute, k), index, header)
+        lengths = pd.DataFrame(durations(ours, theirs, kinds, bins.per_minute), index, header)
         tables["Quartiles of an episode's duration"] = lengths.dropna()
     groups = {"all subjects": [np.ones(len(log), bool) for log in (real, synthetic)]} | members
-    quartiles = _quartiles(ours, theirs, groups, names[:MAX_PLOTS], k, rng)
+    quartiles = _quartiles(ours, theirs, groups, names[:MAX_PLOTS], rng)
     tables["Quartiles per interval, worst subgroups first"] = quartiles.head(10)
     findings = _mean_findings(means)
     findings += _quartile_findings(quartiles, bins.width / bins.per_minute if lasting else 10)
@@ -188,7 +192,7 @@ def score_events(
         "quartiles": quartiles,
     }
     if len(bins.columns) > 1:
-        moves, distance, floor = transitions(ours, theirs, [*names, "(others)"], k, rng)
+        moves, distance, floor = transitions(ours, theirs, [*names, "(others)"], rng)
         caption = (
             f"{distance:.1%} would have to change, against {floor:.1%} for a second real sample"
         )
@@ -211,8 +215,11 @@ def score_events(
             log.cubes[names.index(name)][inside[log.chosen]]
             for log, inside in zip((ours, theirs), groups[group], strict=True)
         ]
-        if ((cubes[0] > 0).sum(axis=0) >= k).sum() > 1:  # one interval makes no line
-            draw = partial(_profile, title=title, cubes=cubes, bins=bins, k=k, quartiles=banded)
+        shared = ours.gate[groups[group][0][ours.chosen]].columns(cubes[0] > 0)
+        if shared.sum() > 1:  # one interval makes no line
+            draw = partial(
+                _profile, title=title, cubes=cubes, bins=bins, shared=shared, quartiles=banded
+            )
             plots.append(Plot(title, draw))
     unit = "minutes" if real.clock.timed else "the log's own unit"
     intro = (

@@ -18,7 +18,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from ..analysis.pair import Pair
 from ..data.columns import Column
 from ..data.panel import Floats, Ints, Panel
-from ..data.protection import holders
+from ..data.protection import Gate
 from .correlations import Correlations
 from .process import process_measures
 from .variables import CommonVisits, enough_subjects
@@ -28,27 +28,25 @@ from ..stats.quantiles import fit_marginal
 MAX_BARS = 8
 
 # %% ../../nbs/evaluation/08_figures.ipynb #8b001009
-def safe_band(values: Floats, subject: Ints, min_subjects: int) -> Floats:
+def safe_band(values: Floats, gate: Gate | Ints, min_subjects: int = 0) -> Floats:
     """The 10%, 50% and 90% points; NaN where too few subjects lie beyond one."""
-    if len(np.unique(subject[~np.isnan(values)])) < 2 * min_subjects:
+    gate = gate if isinstance(gate, Gate) else Gate(gate, min_subjects)
+    if not gate.passes(~np.isnan(values), 2):
         return np.full(3, np.nan)
-    points = fit_marginal(values, subject, min_subjects).quantile(np.array([0.1, 0.5, 0.9]))
-    beyond = [
-        min(len(np.unique(subject[values <= x])), len(np.unique(subject[values >= x])))
-        for x in points
-    ]
-    return np.where(np.array(beyond) >= min_subjects, points, np.nan)
+    points = fit_marginal(values, gate).quantile(np.array([0.1, 0.5, 0.9]))
+    beyond = [gate.passes(values <= x) and gate.passes(values >= x) for x in points]
+    return np.where(beyond, points, np.nan)
 
 
-def safe_edges(values: Floats, subject: Ints, min_subjects: int, unit: float) -> Floats:
+def safe_edges(values: Floats, gate: Gate, unit: float) -> Floats:
     """Edges of a histogram, merged until each bin is empty or has enough subjects."""
-    low, high = fit_marginal(values, subject, min_subjects).quantile(np.array([0.01, 0.99]))
+    low, high = fit_marginal(values, gate).quantile(np.array([0.01, 0.99]))
     step = (high - low) / np.clip(np.sqrt(len(values)) / 1.5, 4, 24) or 1.0
     step, start = (np.ceil(step / unit) * unit, low - unit / 2) if unit else (step, low)
     edges = [start]
     for edge in np.arange(start + step, high + step, step):
-        inside = len(np.unique(subject[(values >= edges[-1]) & (values < edge)]))
-        if inside >= min_subjects or not inside:
+        inside = (values >= edges[-1]) & (values < edge)
+        if gate.passes(inside) or not inside.any():
             edges.append(edge)
     return np.array(edges)
 
@@ -71,7 +69,7 @@ def _periods(pair: Pair) -> tuple[Floats, Callable[[Panel], Ints]]:
     middles = schema.columns[schema.time].levels
     if middles is None or len(middles) > 20:
         count = int(np.clip(len(real.values) // 80, 2, 12))
-        smooth = fit_marginal(real.values[:, schema.time], real.subject, schema.min_subjects)
+        smooth = fit_marginal(real.values[:, schema.time], pair.real.gate)
         middles = np.unique(smooth.quantile((np.arange(count) + 0.5) / count))
     edges = (middles[1:] + middles[:-1]) / 2
     return middles, lambda panel: np.searchsorted(edges, panel.values[:, schema.time])
@@ -85,8 +83,7 @@ def _bands(ax: Axes, pair: Pair, j: int) -> None:
             [
                 safe_band(
                     panel.values[period == p, j],
-                    panel.subject[period == p],
-                    pair.schema.min_subjects,
+                    side.gate[period == p],
                 )
                 for p in range(len(middles))
             ]
@@ -106,8 +103,8 @@ def _shares(values: Floats, labels: Floats) -> Floats:
 
 
 def _bars(ax: Axes, pair: Pair, j: int) -> None:
-    column, real, k = pair.schema.columns[j], pair.real.panel, pair.schema.min_subjects
-    labels, count = holders(real.values[:, j], real.subject)
+    column, real, gate = pair.schema.columns[j], pair.real.panel, pair.real.gate
+    labels, count = gate.holders(real.values[:, j])
     labels = np.sort(labels[np.argsort(-count, kind="stable")[:MAX_BARS]])
     visits = CommonVisits(pair.schema, real)
     slots = [
@@ -116,7 +113,7 @@ def _bars(ax: Axes, pair: Pair, j: int) -> None:
     ]
     chosen = np.unique(np.linspace(0, len(slots[0]) - 1, 6).round().astype(int))
     safe = np.array(
-        [(real.values[slots[0][v], j][:, None] == labels).sum(axis=0) >= k for v in chosen]
+        [gate[slots[0][v]].columns(real.values[slots[0][v], j][:, None] == labels) for v in chosen]
     )
     for shift, side, rows in zip((-0.2, 0.2), pair.sides.values(), slots, strict=True):
         shares = np.array([_shares(side.panel.values[rows[v], j], labels) for v in chosen]) * safe
@@ -145,12 +142,9 @@ def _bars(ax: Axes, pair: Pair, j: int) -> None:
     )
 
 # %% ../../nbs/evaluation/08_figures.ipynb #d4b60d23
-def _histogram(ax: Axes, real: Floats, subject: Ints, fake: Floats, unit: float, k: int) -> None:
+def _histogram(ax: Axes, real: Floats, gate: Gate, fake: Floats, unit: float) -> None:
     known = ~np.isnan(real)
-    if (
-        len(np.unique(subject[known])) >= 2 * k
-        and len(edges := safe_edges(real[known], subject[known], k, unit)) > 1
-    ):
+    if gate.passes(known, 2) and len(edges := safe_edges(real[known], gate[known], unit)) > 1:
         for name, values in (("real", real[known]), ("synthetic", fake[~np.isnan(fake)])):
             ax.stairs(
                 np.histogram(values, edges)[0] / np.diff(edges) / max(len(values), 1),
@@ -177,12 +171,7 @@ def _densities(axes: list[Axes], pair: Pair, j: int) -> None:
     for ax, v in zip(axes, np.unique(measured[[0, -1]]) if len(measured) else [], strict=False):
         own, theirs = (r[v][r[v] >= 0] for r in rows)
         _histogram(
-            ax,
-            real.values[own, j],
-            real.subject[own],
-            fake.values[theirs, j],
-            column.unit,
-            pair.schema.min_subjects,
+            ax, real.values[own, j], pair.real.gate[own], fake.values[theirs, j], column.unit
         )
         _label_axis(ax.xaxis, column)
         if not column.static:
@@ -224,7 +213,7 @@ def process_plot(pair: Pair, measure: str) -> Plot:
             process_measures(pair.schema, s.panel)[measure] for s in pair.sides.values()
         )
         unit = 1.0 if "per subject" in measure else 0.0 if "blank" in measure else time.unit
-        _histogram(ax, real, who, fake, unit, pair.schema.min_subjects)
+        _histogram(ax, real, pair.real.subjects[who], fake, unit)
         if "entry" in measure:
             _label_axis(ax.xaxis, time)
         ax.set_title(measure, weight="bold")

@@ -13,7 +13,6 @@ import pandas as pd
 
 from ..analysis.pair import Pair
 from ..data.panel import Floats, Ints, Panel
-from ..data.protection import safe_range
 from ..data.schema import Schema
 from .variables import Finding, resample
 
@@ -69,9 +68,9 @@ def compare_process(pair: Pair, rng: np.random.Generator) -> Process:
     schema, panel, rows = pair.schema, pair.real.panel, {}
     real, fake = (process_measures(schema, side.panel) for side in pair.sides.values())
     for name, (values, who) in real.items():
-        if len(np.unique(who)) < 2 * schema.min_subjects:
+        if not (gate := pair.real.subjects[who]).passes(times=2):
             continue
-        others, ends = fake[name][0], safe_range(values, who, schema.min_subjects)
+        others, ends = fake[name][0], gate.range(values)
         points, rank = np.unique(np.r_[values, others], return_inverse=True)
         own, theirs = np.split(rank, [len(values)])
         floors = [

@@ -19,7 +19,6 @@ from ..data.logs.events import Events
 from ..data.logs.intervals import Binning
 from ..data.logs.transform import Spans, measured
 from ..data.panel import Floats, Ints
-from ..data.protection import safe_range
 from ..stats.quantiles import fit_marginal
 
 QUARTILES, MAX_SUBJECTS, RESAMPLES = (0.25, 0.5, 0.75), 20_000, 10
@@ -31,6 +30,8 @@ class Tally:
     def __init__(self, events: Events, bins: Binning, kinds: Ints) -> None:
         self.n = min(len(events), MAX_SUBJECTS)
         self.chosen = np.linspace(0, len(events) - 1, self.n).round().astype(int)
+        self.subjects = events.gate  # of all subjects, as `self.all` numbers them
+        self.gate = events.gate[self.chosen]
         self.all = events.spans(bins.origin, bins.labels).in_order()
         spans = events.closed(self.all).where(np.isin(self.all.subject, self.chosen))
         spans = spans._replace(subject=np.searchsorted(self.chosen, spans.subject))
@@ -69,14 +70,14 @@ def resampled_floor(
     )
 
 
-def means_per_subject(real: Tally, fake: Tally, lasting: bool, k: int) -> dict[str, Floats]:
+def means_per_subject(real: Tally, fake: Tally, lasting: bool) -> dict[str, Floats]:
     """Episodes and time per kind, and how far those of a second real sample would lie."""
     means: dict[str, Floats] = {}
     for title in ("episodes", "time")[: 1 + lasting]:
         ours, theirs = getattr(real, title).astype(float), getattr(fake, title)
         # One subject's extreme must not show in a mean.
-        top = [safe_range(own, np.arange(real.n), k)[1] for own in ours.T]
-        ours, theirs = ours.clip(max=top), theirs.clip(max=top)
+        ends = np.reshape([real.gate.range(own) for own in ours.T], (-1, 2)).T
+        ours, theirs = ours.clip(*ends), theirs.clip(*ends)
         error = ours.std(axis=0) * np.sqrt(1 / real.n + 1 / fake.n)
         means |= {
             f"real {title}": ours.mean(axis=0),
@@ -86,14 +87,14 @@ def means_per_subject(real: Tally, fake: Tally, lasting: bool, k: int) -> dict[s
     return means
 
 
-def durations(real: Tally, fake: Tally, kinds: Ints, per_minute: int, k: int) -> Floats:
+def durations(real: Tally, fake: Tally, kinds: Ints, per_minute: int) -> Floats:
     """The real and the synthetic quartiles for each kind."""
     table = np.full((len(kinds), 6), np.nan)
     for i, kind in enumerate(kinds):
         (ours, who), (theirs, _) = real.lengths(kind), fake.lengths(kind)
-        if len(np.unique(who)) >= 4 * k and len(theirs):
+        if real.subjects.passes(who, 4) and len(theirs):
             table[i] = np.r_[
-                fit_marginal(ours, who, k).quantile(np.array(QUARTILES)),
+                fit_marginal(ours, real.subjects[who]).quantile(np.array(QUARTILES)),
                 np.quantile(theirs, QUARTILES),
             ]
     return table / per_minute
@@ -108,12 +109,12 @@ def _variation(a: sparse.csr_array, b: sparse.csr_array) -> float:
 
 
 def transitions(
-    real: Tally, fake: Tally, names: list[str], k: int, rng: np.random.Generator
+    real: Tally, fake: Tally, names: list[str], rng: np.random.Generator
 ) -> tuple[pd.DataFrame, float, float]:
     """The moves that differ most, the total variation distance over all, and its floor."""
     ours, theirs, size = _shares(real.moves), _shares(fake.moves), int(np.sqrt(real.moves.shape[1]))
     floor = resampled_floor(_variation, real.moves, fake.n, rng)
-    shown = np.flatnonzero((real.moves > 0).sum(axis=0) >= k)
+    shown = np.flatnonzero(real.gate.columns((real.moves > 0).toarray()))
     shown = shown[np.argsort(-np.abs(ours - theirs)[shown], kind="stable")[:10]]
     index = pd.Index(
         [f"{names[move // size]} → {names[move % size]}" for move in shown], name="move"

@@ -76,7 +76,7 @@ class CommonVisits:
     def __init__(self, schema: Schema, real: Panel) -> None:
         self.schema = schema
         number = self._numbers(real)
-        count = np.bincount(number[number >= 0])
+        count = schema.gate(real).tally(number, number.max() + 1)
         common = np.flatnonzero(count >= min(enough_subjects(schema), int(count.max())))
         self.kept = common[
             np.unique(np.linspace(0, len(common) - 1, MAX_VISITS).round().astype(int))

@@ -68,7 +68,11 @@ def grid_times(schema: Schema, panel: Panel) -> Floats | None:
 
 def fit_grid(schema: Schema, panel: Panel, times: Sequence[Any] | None = None) -> Grid:
     """The slots that enough subjects attend."""
-    column, k, points = schema.columns[schema.time], schema.min_subjects, grid_times(schema, panel)
+    column, gate, points = (
+        schema.columns[schema.time],
+        schema.gate(panel),
+        grid_times(schema, panel),
+    )
     if times is not None:
         points = np.unique(column.form.read(pd.Series(list(times))))
         if not len(points) or np.isnan(points).any():
@@ -79,13 +83,12 @@ def fit_grid(schema: Schema, panel: Panel, times: Sequence[Any] | None = None) -
         points,
         times is None and points is not None,
     )
-    slot = grid.slots(panel)
-    common = np.bincount(slot[slot >= 0], minlength=grid.size) >= k
+    common = gate.admits(gate.tally(grid.slots(panel), grid.size))
     if not 1 <= common.sum() <= MAX_SLOTS:
         raise InputError(
-            f"This method needs 1 to {MAX_SLOTS} visits that {k} subjects attend, and column "
-            f"'{column.name}' gives {common.sum()}: use VisitChain, or fewer visits (Vambn takes "
-            "a coarser grid=)."
+            f"This method needs 1 to {MAX_SLOTS} visits that {gate.min_subjects} subjects attend, "
+            f"and column '{column.name}' gives {common.sum()}: use VisitChain, or fewer visits "
+            "(Vambn takes a coarser grid=)."
         )
     return Grid(
         grid.time, int(common.sum()), None if points is None else points[common], grid.exact

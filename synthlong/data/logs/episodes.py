@@ -22,8 +22,9 @@ from .codec import Origin
 from .roster import with_blanks
 from .transform import Spans
 from ..panel import Floats, Ints, Mask
+from ..protection import Gate
 from ..rules.core import Band, Condition, Never, Rule
-from ..rules.formulas import roundest
+from ..rules.formulas import is_round, roundest
 
 NUMBER = "(episode)"
 MOST_OVERLAPS, MOST_GAPS = 0.05, 0.01
@@ -45,7 +46,7 @@ def is_exclusive(spans: Spans) -> bool:
     )
 
 
-def diary_horizon(spans: Spans, min_subjects: int) -> float:
+def diary_horizon(spans: Spans, subjects: Gate) -> float:
     """The time that all diaries reach without a gap; NaN if the log is no diary."""
     between, last = gaps(spans), np.r_[spans.subject[1:] != spans.subject[:-1], True]
     if not len(between) or (between != 0).mean() > MOST_GAPS or not np.isfinite(spans.end).all():
@@ -54,8 +55,10 @@ def diary_horizon(spans: Spans, min_subjects: int) -> float:
     begun, reached = np.sort(spans.start[last])[-1 - odd], np.sort(spans.end[last])[odd]
     if begun >= reached:
         return np.nan
-    shared = (spans.end[last] == reached).sum() >= min_subjects
-    return float(reached) if shared else roundest((2 * begun + reached) / 3, reached)
+    if subjects.passes(spans.subject[last & (spans.end == reached)]):
+        return float(reached)
+    between_them = roundest((2 * begun + reached) / 3, reached)
+    return between_them if is_round(between_them) else np.nan
 
 # %% ../../../nbs/data/logs/05_episodes.ipynb #ee3dd6d5
 def stands_for_open(ends: pd.Series, clock: Clock, starts: Floats) -> Mask:

@@ -32,6 +32,7 @@ from .intervals import INTERVAL, Binning, Intervals, window
 from .log import FIRST, Log
 from .roster import HAS_ROWS
 from .transform import MEASURES, Spans
+from ..protection import Gate
 from ..schema import require_filled
 
 OTHER, MAX_INSPECTED = "(rare or blank)", 500_000
@@ -78,10 +79,7 @@ class Events(Log):
                 )
             still_open = stands_for_open(ends, clock, self.times)
             self._ends = clock.read(ends.mask(still_open))
-            if (
-                len(np.unique(self.subject[still_open])) >= self.min_subjects
-                and still_open.sum() > ends.isna().sum()
-            ):
+            if still_open.sum() > ends.isna().sum() and self.gate.passes(self.subject[still_open]):
                 self._blanks = {ends.name: ends[still_open].iloc[0]}
             require_filled(
                 self._ends < self.times,
@@ -111,7 +109,7 @@ class Events(Log):
         return (spans.where(spans.subject % stride == 0) if stride > 1 else spans).in_order()
 
     def _horizon(self, spans: Spans) -> float:
-        return diary_horizon(self._some(spans), self.min_subjects)
+        return diary_horizon(self._some(spans), self.gate)
 
     def closed(self, spans: Spans) -> Spans:
         """`spans` with each open end at the start of the next episode, if that excludes it."""
@@ -127,9 +125,9 @@ class Events(Log):
         return is_exclusive(self._some(self.spans(Origin())))
 
     @property
-    def _shared_by(self) -> int:
+    def _binning_gate(self) -> Gate:
         """A log that is too small to draw from is only transformed, and needs no protection."""
-        return self.min_subjects if len(self) >= 2 * self.min_subjects else 1
+        return self.gate if self.gate.passes(times=2) else Gate.singly(len(self), 1)
 
     @cached_property
     def labels(self) -> Form:
@@ -137,7 +135,7 @@ class Events(Log):
         return (
             Form("label", "str")
             if self.kind is None
-            else self.shared_labels("kind", self._shared_by)
+            else self.shared_labels("kind", self._binning_gate)
         )
 
     def bins(
@@ -164,7 +162,7 @@ class Events(Log):
         from_origin = len(np.unique(spans.subject[spans.start <= 0])) >= 0.99 * len(self)
         horizon = self._horizon(spans) if kinds is None and from_origin else np.nan
         width, count = self.chosen(width=width, count=count)
-        length, count = window(spans, self.clock, width, count, self._shared_by)
+        length, count = window(spans, self.clock, width, count, self._binning_gate)
         columns: list[Hashable] = (
             [measure] if self.kind is None else [str(label) for label in labels.labels]
         )
@@ -252,7 +250,8 @@ class Events(Log):
         origin, others = self._anchor(), self.roster.varying(list(self._columns.values()))
         study_days = self._study_days(origin, others)
         lengths = self._ends - self.times
-        shortest = 0.0 if (lengths == 0).any() else self.clock.lattice(lengths)
+        lasting = self.gate.passes(self.subject[lengths > 0]) and not (lengths == 0).any()
+        shortest = self.clock.lattice(lengths) if lasting else 0.0
         return Episodes(
             self._clocks,
             self.kind,

@@ -21,19 +21,19 @@ from .codec import LogCodec, Origin
 from .inverse import as_diaries, filled, instants, one_line, own_lines
 from .transform import Spans, measured
 from ..panel import Ints
-from ..protection import safe_range
+from ..protection import Gate
 
 INTERVAL, USUAL_COUNT, MAX_CELLS = "interval", 32, 1_000_000_000
 
 # %% ../../../nbs/data/logs/06_intervals.ipynb #159b02ed
 def window(
-    spans: Spans, clock: Clock, width: Any, count: int | None, min_subjects: int
+    spans: Spans, clock: Clock, width: Any, count: int | None, subjects: Gate
 ) -> tuple[float, int]:
     """The width on the clock's scale, and the count. Either may be left to follow from the log."""
     if width is not None and count is not None:
         return clock.length(width), check_count(count)
     ends = np.where(np.isinf(spans.end), spans.start, spans.end)
-    reach = max(safe_range(ends, spans.subject, min_subjects)[1], 0) if len(ends) else 0
+    reach = max(subjects[spans.subject].range(ends)[1], 0)
     about = reach / (USUAL_COUNT if count is None else check_count(count))
     length = clock.round_length(about or 1) if width is None else clock.length(width)
     needed = reach // length + bool(reach % length or (spans.start == reach).any() or not reach)

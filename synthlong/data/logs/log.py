@@ -22,11 +22,12 @@ from ..cohort import Cohort, listed, plain_frame, with_attrs
 from ..dataset import Encodable
 from ..errors import InputError, find_column
 from ..forms import Form, label_form, label_key
+from ..identifiers import largest_family
 from .clock import Clock, infer_clock
 from .codec import LogCodec, Origin, Rows
 from .roster import Roster, infer_roster
 from ..panel import Floats, Ints
-from ..protection import MIN_SUBJECTS, shared_values
+from ..protection import MIN_SUBJECTS, Gate
 from ..schema import number_ids, require_filled
 
 FIRST = "(first time)"
@@ -103,10 +104,21 @@ class Log(Encodable):
     def cells(self, role: str) -> pd.Series:
         return self._rows[self._columns[role]]
 
-    def shared_labels(self, role: str, min_subjects: int) -> Form:
+    @cached_property
+    def gate(self) -> Gate:
+        """The gate of the subjects, in the order of their numbers."""
+        if (name := self._options.get("group")) is not None:
+            statics = self.statics(self.roster)
+            with suppress(InputError):  # the cohort will say why this is no group
+                group = number_ids(statics[find_column(name, statics.columns)])
+                family = largest_family(name, group, self.min_subjects)
+                return Gate.of(np.arange(len(self)), group, self.min_subjects, family)
+        return Gate.singly(len(self), self.min_subjects)
+
+    def shared_labels(self, role: str, gate: Gate) -> Form:
         """The labels of a column that enough subjects have."""
         form = label_form(self.cells(role))
-        shared = shared_values(form.read(self.cells(role)), self.subject, min_subjects)
+        shared = gate[self.subject].shared(form.read(self.cells(role)))
         return replace(form, labels=[form.labels[int(i)] for i in shared])
 
     def _clock(self, cells: pd.Series) -> Clock:
@@ -252,7 +264,7 @@ class Log(Encodable):
 
     @property
     def _describable(self) -> bool:
-        return len(self) >= 2 * self.min_subjects and not self.origin
+        return self.gate.passes(times=2) and not self.origin
 
     def __repr__(self) -> str:
         return self._headline() + (f", learned as a\n{self.cohort!r}" if self._describable else "")

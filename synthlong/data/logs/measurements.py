@@ -23,7 +23,7 @@ from .log import Log
 from .roster import first_rows, is_fixed_by
 from .summaries import SUMMARIES, Summaries
 from ..panel import Floats, Mask
-from ..protection import shared_values
+from ..protection import Gate
 from ..schema import MAX_COLUMNS, require_filled
 
 # %% ../../../nbs/data/logs/09_measurements.ipynb #33e3080f
@@ -81,7 +81,7 @@ class Measurements(Log):
         code, at_origin = labels.read(self.cells("code")), self._since(origin) == 0
         codes = np.arange(len(labels.labels))
         later = np.isin(codes, code[~at_origin])
-        usual = shared_values(code[at_origin], self.subject[at_origin], int(0.99 * len(self)))
+        usual = Gate(self.subject[at_origin], int(0.99 * len(self))).shared(code[at_origin])
         opening = ~later | (np.isin(codes, usual) & (~later).any())
         taken = {INTERVAL, *map(str, self._rows), *map(str, self.roster.people.values())}
         names = {
@@ -122,7 +122,7 @@ class Measurements(Log):
     def _summaries(self, width: Any, count: int | None, summary: str) -> Summaries:
         if summary not in SUMMARIES:
             raise InputError(f"The summary must be one of {', '.join(SUMMARIES)}.")
-        labels, origin = self.shared_labels("code", self.min_subjects), self.resolve(None)
+        labels, origin = self.shared_labels("code", self.gate), self.resolve(None)
         if not labels.labels:
             raise InputError(
                 f"No code in column '{self._columns['code']}' is shared by {self.min_subjects} "

@@ -15,9 +15,9 @@ import numpy as np
 import pandas as pd
 
 from ..panel import Floats, Ints, Mask, Panel
-from ..protection import subject_maxima
+from ..protection import Gate
 from .core import Band, Condition, Lookup, Never, Rule
-from .formulas import roundest, simple_weight
+from .formulas import is_round, roundest, simple_weight
 from .text import learn_lookup
 from ..schema import Schema
 
@@ -52,7 +52,7 @@ def directions(schema: Schema, panel: Panel, exceptions: int) -> Iterator[Band]:
 
 def clocks(schema: Schema, panel: Panel) -> Iterator[list[Band]]:
     """Columns that advance with the time: exactly, or to within their rounding."""
-    time = schema.time
+    time, subjects = schema.time, schema.subject_gate(panel)
     for j, column in enumerate(schema.columns):
         if column.static or not column.ordered or j == time:
             continue
@@ -60,9 +60,11 @@ def clocks(schema: Schema, panel: Panel) -> Iterator[list[Band]]:
         own = pair.groupby(panel.subject[pair.index])
         spans = own.last() - own.first()
         spans = spans[(spans[1] > 0) & (spans[0].abs() >= 2 * column.unit) & (spans[0] != 0)]
-        if len(spans) < 10:
+        if len(spans) < 10 or not subjects.passes(spans.index.to_numpy()):
             continue
-        rate = simple_weight(float((spans[0] / spans[1]).median()) or 1.0, within=0.1)
+        # The mean of the middle half, since the median is one subject's own rate.
+        rates = np.sort(spans[0] / spans[1])[len(spans) // 4 : -(len(spans) // 4)]
+        rate = simple_weight(float(rates.mean()) or 1.0, within=0.1)
         rounding = float(f"{column.unit + abs(rate) * schema.columns[time].unit / 2:.3g}")
         if rounding < (column.high - column.low) / 4 or column.unit == 1:
             places, weights = [j, time], [1.0, -rate]
@@ -126,7 +128,7 @@ class Factor:
 
 def factors(schema: Schema, panel: Panel) -> list[Factor]:
     """The factors of a cohort."""
-    found = []
+    found, gate = [], schema.gate(panel)
     for j, column in enumerate(schema.columns):
         values, levels = panel.values[:, j], column.levels
         few = levels is not None and (column.discrete or (j == schema.time and len(levels) <= 20))
@@ -134,7 +136,7 @@ def factors(schema: Schema, panel: Panel) -> list[Factor]:
             code = np.where(np.isin(values, levels), np.searchsorted(levels, values), -1)
             found.append(Factor(j, levels, code, len(levels)))
         blank = np.isnan(values)
-        if min(panel.count(blank), panel.count(~blank)) >= schema.min_subjects:
+        if gate.passes(blank) and gate.passes(~blank):
             found.append(Factor(j, None, blank.astype(int), 2))
     return found
 
@@ -216,7 +218,7 @@ def transitions(schema: Schema, panel: Panel, found: list[Factor]) -> Iterator[N
 # %% ../../../nbs/data/rules/03_patterns.ipynb #f94dd9a4
 def thresholds(schema: Schema, panel: Panel, found: list[Factor]) -> Iterator[Rule]:
     """Classes that go with a range, or one value, of an amount."""
-    amounts = _amounts(schema)
+    amounts, gate = _amounts(schema), schema.gate(panel)
     needed = evidence_needed(len(amounts) * len(found))
     for factor in found:
         if factor.size > 10 or factor.place == schema.time:
@@ -226,9 +228,9 @@ def thresholds(schema: Schema, panel: Panel, found: list[Factor]) -> Iterator[Ru
         for i, j in enumerate(amounts):
             low, high, values = lows[i].to_numpy(), highs[i].to_numpy(), panel.values[:, j]
             for level in np.flatnonzero((low == high) & (j != factor.place)):
-                subjects = panel.count((factor.code == level) & ~np.isnan(values))
+                rows = (factor.code == level) & ~np.isnan(values)
                 differs = (np.abs(values - low[level]) > 0).sum() / np.isfinite(values).sum()
-                if subjects * differs >= needed and subjects >= schema.min_subjects:
+                if panel.count(rows) * differs >= needed and gate.passes(rows):
                     given = factor.condition(np.arange(factor.size) == level)
                     yield Never([given, Condition(j, "not in", [float(low[level])])])
             for edge in high[~np.isnan(high)]:
@@ -240,8 +242,8 @@ def thresholds(schema: Schema, panel: Panel, found: list[Factor]) -> Iterator[Ru
                     (factor.code >= 0) & side[factor.code] & ~np.isnan(values)
                     for side in (below, above)
                 ]
-                if min(map(panel.count, sides)) >= max(needed, schema.min_subjects):
-                    yield from _cut(factor, j, below, above, sides, schema, panel)
+                if all(panel.count(side) >= needed and gate.passes(side) for side in sides):
+                    yield from _cut(factor, j, below, above, sides, values, gate)
 
 
 def _cut(
@@ -250,15 +252,13 @@ def _cut(
     below: Mask,
     above: Mask,
     sides: list[Mask],
-    schema: Schema,
-    panel: Panel,
+    values: Floats,
+    gate: Gate,
 ) -> Iterator[Never]:
-    values, k = panel.values[:, j], schema.min_subjects
-    under = subject_maxima(values[sides[0]], panel.subject[sides[0]])
-    over = -subject_maxima(-values[sides[1]], panel.subject[sides[1]])
-    cut = roundest(under[0], over[0])
+    under, over = gate[sides[0]].maxima(values[sides[0]]), -gate[sides[1]].maxima(-values[sides[1]])
+    cut, k = roundest(under[0], over[0]), gate.min_subjects
     # A cut with many digits would be one subject's value.
-    if abs(roundest(under[k - 1], over[k - 1]) - cut) > 0 and float(f"{cut:.4g}") != cut:
+    if abs(roundest(under[k - 1], over[k - 1]) - cut) > 0 and not is_round(cut):
         return
     for side, test in (
         (below, ">" if under[0] == cut else ">="),

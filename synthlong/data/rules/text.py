@@ -268,8 +268,9 @@ class _Reader:
 def learn_lookup(key: int, value: int, schema: Schema, panel: Panel) -> Lookup:
     """The value that most subjects have with each key, where enough subjects do."""
     held = pd.DataFrame({"key": panel.values[:, key], "value": panel.values[:, value]})
-    count = held.assign(subject=panel.subject).drop_duplicates().value_counts(["key", "value"])
-    pairs = count[count >= schema.min_subjects].reset_index().drop_duplicates("key")
+    gate = schema.gate(panel)
+    count = held.assign(owner=gate.owner).drop_duplicates().value_counts(["key", "value"])
+    pairs = count[gate.admits(count.to_numpy())].reset_index().drop_duplicates("key")
     pairs = pairs.sort_values("key")
     return Lookup([key, value], pairs["key"].to_numpy(), pairs["value"].to_numpy())
 

@@ -13,6 +13,7 @@ from scipy.special import ndtr
 
 from ...data.errors import InputError
 from ...data.panel import Floats, Ints
+from ...data.protection import Gate
 from ..blending.axes import Axes, fit_axes
 from .flat import RealRows, RowModel, Tabular
 from .ranked import RANKED_PARTS, fit_ranked
@@ -22,7 +23,7 @@ from ...stats.subjects import nearest
 # %% ../../../nbs/generators/tabular/02_baselines.ipynb #4ebb2ad0
 def _encoded(real: RealRows, rng: np.random.Generator) -> tuple[Transform, Floats]:
     """The published transform, and the rows that it gives."""
-    transform = fit_transform(real.matrix, real.kinds, real.min_subjects)
+    transform = fit_transform(real.matrix, real.kinds, real.gate)
     rows = transform.encode(real.matrix, bell(rng.random(real.matrix.shape)))
     return transform, real.flat.fill(rows, rng)[:, transform.varied]
 
@@ -38,8 +39,8 @@ class AxisNormal:
         return self.axes.rows(rng.normal(0, self.spread, (len(group), len(self.spread))), rng)
 
 
-def fit_normal(rows: Floats, min_subjects: int) -> AxisNormal:
-    axes = fit_axes(rows, most=len(rows) // min_subjects)
+def fit_normal(rows: Floats, gate: Gate) -> AxisNormal:
+    axes = fit_axes(rows, most=gate.count() // gate.min_subjects)
     return AxisNormal(axes, axes.scores(rows).std(axis=0))
 
 
@@ -77,9 +78,9 @@ class Gaussian(Tabular):
 
     def _learn_rows(self, real: RealRows, rng: np.random.Generator) -> RowModel:
         if self.preset == "default":
-            return fit_ranked(real, lambda scores: fit_normal(scores, real.min_subjects), rng)
+            return fit_ranked(real, lambda scores: fit_normal(scores, real.gate), rng)
         transform, rows = _encoded(real, rng)
-        normal = fit_normal(rows, real.min_subjects)
+        normal = fit_normal(rows, real.gate)
         axes = normal.axes
         directions = normal.spread[:, None] * axes.directions * axes.scale
         return Normal(transform, axes.mean, directions, axes.rest * axes.scale)

@@ -15,6 +15,7 @@ import pandas as pd
 
 from ...data.errors import InputError
 from ...data.panel import Floats, Ints, Mask, Panel
+from ...data.protection import Gate
 from ...data.rules.order import draw_order
 from ...data.schema import Schema
 from ..endings import Ending, find_endings, split_endings
@@ -128,7 +129,7 @@ def fit_flat(schema: Schema, panel: Panel) -> Flat:
     """The features that enough subjects have."""
     grid, static = fit_grid(schema, panel), np.array([c.static for c in schema.columns])
     cube, attended = _cube(grid, static, panel)
-    valued = (~np.isnan(cube)).sum(axis=0) >= schema.min_subjects
+    valued = schema.subject_gate(panel).columns(~np.isnan(cube))
     flagged = valued & (np.isnan(cube) & (attended[:, :, None] | static)).any(axis=0)
     if valued.sum() + flagged.sum() > MAX_FEATURES:
         raise InputError(
@@ -146,7 +147,11 @@ class RealRows:
     flat: Flat
     matrix: Floats
     kinds: list[str]
-    min_subjects: int
+    gate: Gate
+
+    @property
+    def min_subjects(self) -> int:
+        return self.gate.min_subjects
 
 
 class RowModel(Protocol):
@@ -194,7 +199,7 @@ class Tabular(Gridded):
         order = draw_order(schema, self._rules, panel)
         schema, panel = split_endings(endings, schema, panel)
         flat = fit_flat(schema, panel)
-        real = RealRows(flat, flat.spread(panel), flat.kinds(schema), schema.min_subjects)
+        real = RealRows(flat, flat.spread(panel), flat.kinds(schema), schema.subject_gate(panel))
         return FittedRows(flat, groups, order, self._learn_rows(real, rng), endings)
 
     def _statics(self, rows: Floats) -> Floats:

@@ -71,7 +71,7 @@ class HealthGan(Tabular):
         from synthlong.generators.tabular.wgan import train
 
         flat, matrix, masses = real.flat, real.matrix, self.preset != "paper"
-        transform = fit_transform(matrix, real.kinds, real.min_subjects, by_rank=masses)
+        transform = fit_transform(matrix, real.kinds, real.gate, by_rank=masses)
         if not len(varied := transform.varied):
             raise InputError("All subjects are alike, so there is nothing for HealthGan to learn.")
         lows, highs = (transform.encode(matrix, end) for end in (0.0, 1.0))

@@ -67,7 +67,7 @@ def fit_ranked(
     rng: np.random.Generator,
 ) -> RankedRows:
     """A model of the real rows' normal scores, calibrated."""
-    transform = fit_transform(real.matrix, real.kinds, real.min_subjects, by_rank=True)
+    transform = fit_transform(real.matrix, real.kinds, real.gate, by_rank=True)
     ranked, edge = RankedRows(transform, None, np.empty((0, len(SCORES)))), 0.5 / len(real.matrix)
     if len(transform.varied):
         shares = transform.encode(real.matrix, rng.uniform(0.4, 0.6, real.matrix.shape))

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from ...data.panel import Floats, Ints
-from ...data.protection import safe_range
+from ...data.protection import Gate
 from ...stats.quantiles import Marginal, fit_marginal
 
 # %% ../../../nbs/generators/tabular/01_transform.ipynb #7189234f
@@ -39,15 +39,12 @@ class Coding:
         return values if self.labels is None else self.labels[values.round().astype(int)]
 
 
-def _coding(values: Floats, kind: str, min_subjects: int, by_rank: bool) -> Coding:
-    values = values[~np.isnan(values)]
-    subject = np.arange(len(values))
+def _coding(values: Floats, kind: str, gate: Gate, by_rank: bool) -> Coding:
+    values, gate = values[~np.isnan(values)], gate[~np.isnan(values)]
     if kind == "number":
-        ends = np.array(safe_range(values, subject, min_subjects))
+        ends = np.array(gate.range(values))
         return Coding(
-            fit_marginal(values, subject, min_subjects)
-            if by_rank
-            else Marginal(ends, np.array([0.0, 1.0]))
+            fit_marginal(values, gate) if by_rank else Marginal(ends, np.array([0.0, 1.0]))
         )
     labels, count = np.unique(values, return_counts=True)
     order = np.argsort(-count, kind="stable") if kind == "category" else np.arange(len(labels))
@@ -83,15 +80,10 @@ class Transform:
         return np.column_stack([c.decode(shares[:, i]) for i, c in enumerate(self.codings)])
 
 
-def fit_transform(
-    matrix: Floats, kinds: list[str], min_subjects: int, by_rank: bool = False
-) -> Transform:
+def fit_transform(matrix: Floats, kinds: list[str], gate: Gate, by_rank: bool = False) -> Transform:
     """The transform of a matrix with a row per subject."""
     return Transform(
-        [
-            _coding(values, kind, min_subjects, by_rank)
-            for values, kind in zip(matrix.T, kinds, strict=True)
-        ]
+        [_coding(values, kind, gate, by_rank) for values, kind in zip(matrix.T, kinds, strict=True)]
     )
 
 

@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.special import ndtr
 
-from ...data.panel import Floats, Mask
+from ...data.panel import Floats, Ints, Mask
+from ...data.protection import Gate
 from ...data.schema import Schema
 from ..tabular.ranked import SCORES
 from .network import Node
@@ -96,15 +97,16 @@ class Compressor:
             found += [node(f"z{i + 1}", "code", 0, visit) for i in range(self.settings.code_size)]
         return found
 
-    def encode(self, cube: Floats, attended: Mask, rng: np.random.Generator) -> Floats:
+    def encode(self, cube: Floats, attended: Mask, owner: Ints, rng: np.random.Generator) -> Floats:
         """A column for each of `nodes`."""
         from synthlong.generators.vambn.hivae import to_codes
 
         model, order = self._autoencoder()
         s, z = to_codes(model, self._scaled(cube, attended, rng)[:, :, order], rng)
+        gate = Gate(owner, self.min_subjects)
         for own in s:  # a component of a few subjects would describe just them
-            count = np.bincount(own)
-            own[count[own] < self.min_subjects] = count.argmax()
+            count = gate.tally(own, self.settings.components)
+            own[~gate.admits(count)[own]] = count.argmax()
         codes = np.concatenate([s[:, :, None]] * (self.settings.components > 1) + [z], axis=2)
         return np.hstack([self.absent(cube, attended)[:, self.absences], *codes])
 
@@ -183,19 +185,20 @@ def plan_compressor(
     schema: Schema,
     cube: Floats,
     attended: Mask,
+    gate: Gate,
     variant: str,
     settings: Settings,
 ) -> Compressor:
     """A module that is ready to be trained."""
-    k, values = schema.min_subjects, cube[:, :, places]
+    values = cube[:, :, places]
     scales = [
-        fit_scale(schema.columns[j], cube[:, :, j], settings.normal_scores, k, j == schema.time)
+        fit_scale(schema.columns[j], cube[:, :, j], settings.normal_scores, gate, j == schema.time)
         for j in places
     ]
     absent = np.isnan(values).all(axis=2) & attended
-    absent &= absent.sum(axis=0) >= k
+    absent &= gate.columns(absent)
     filled, present = (~np.isnan(values)).sum(axis=0), (attended & ~absent).sum(axis=0)
-    rates = np.where(filled >= k, 1 - filled / present.clip(1)[:, None], 1.0)
+    rates = np.where(gate.columns(~np.isnan(values)), 1 - filled / present.clip(1)[:, None], 1.0)
     return Compressor(
         name,
         places,
@@ -204,7 +207,7 @@ def plan_compressor(
         np.flatnonzero(absent.any(axis=0)).tolist(),
         variant,
         settings,
-        k,
+        gate.min_subjects,
         np.zeros(len(places)),
     )
 

@@ -18,6 +18,7 @@ import pandas as pd
 from ...data.cohort import Cohort
 from ...data.errors import InputError
 from ...data.panel import Floats, Mask, Panel
+from ...data.protection import Gate
 from ...data.rules.order import draw_order
 from ...data.schema import Schema
 from ..endings import Ending, find_endings, split_endings
@@ -58,11 +59,15 @@ class Encoding:
             *(module.nodes() for module in self.modules),
         ]
 
-    def encode(self, panel: Panel, rng: np.random.Generator) -> Floats:
+    def encode(self, panel: Panel, gate: Gate, rng: np.random.Generator) -> Floats:
         cube, attended = self.grid.spread(panel)
         statics = [static.encode(panel.values[panel.starts], rng) for static in self.statics]
         return np.hstack(
-            [~attended, *statics, *(m.encode(cube, attended, rng) for m in self.modules)]
+            [
+                ~attended,
+                *statics,
+                *(m.encode(cube, attended, gate.owner, rng) for m in self.modules),
+            ]
         ).astype(float)
 
     def blocks(self, table: Floats) -> list[Floats]:
@@ -136,15 +141,16 @@ class Vambn(Gridded):
         self, schema: Schema, panel: Panel, grid: Grid, cube: Floats, attended: Mask
     ) -> Encoding:
         first, statics, modules = panel.values[panel.starts], [], []
+        gate = schema.subject_gate(panel)
         for j, column in enumerate(schema.columns):
             if column.static and not (blank := np.isnan(first[:, j])).all():
-                scale = fit_scale(column, first[:, [j]], True, schema.min_subjects)
+                scale = fit_scale(column, first[:, [j]], True, gate)
                 statics.append(StaticNode(column.title, j, scale, bool(blank.any())))
         chosen = choose_modules(schema, panel, self.shape_.rules, not grid.exact, self.modules)
         plan = partial(plan_compressor, variant=self.variant, settings=self._settings)
         for name, titles in chosen.members.items():
             if places := [j for j in map(schema.place, titles) if not np.isnan(cube[..., j]).all()]:
-                modules.append(plan(name, places, schema, cube, attended))
+                modules.append(plan(name, places, schema, cube, attended, gate))
         return Encoding(grid, statics, modules)
 
     def _search(self, nodes: list[Node], table: Floats) -> list[list[int]]:
@@ -176,9 +182,10 @@ class Vambn(Gridded):
             for m, own in zip(encoding.modules, rng.spawn(len(encoding.modules)), strict=True)
         ]
         run_all(Compressor.train, tasks, 1, "Training modules")
-        table = encoding.encode(panel, rng)
+        gate = schema.subject_gate(panel)
+        table = encoding.encode(panel, gate, rng)
         (parents,) = run_all(self._search, [(nodes, table)], 1, "Searching the graph")
-        network = fit_network(nodes, table, parents, self._settings.additive, schema.min_subjects)
+        network = fit_network(nodes, table, parents, self._settings.additive, gate)
         missed, *blocks = encoding.blocks(network.sample(3000, rng))
         for module, block in zip(encoding.modules, blocks[len(encoding.statics) :], strict=True):
             if self._settings.calibrated:
@@ -265,7 +272,8 @@ class Vambn(Gridded):
         """The share of bootstrap samples whose graph has each edge. It does not affect sampling."""
         schema, rng = self._fitted().schema, random_stream(seed)
         panel = split_endings(self.learned_.endings, schema, schema.arrange(real.long)[0])[1]
-        nodes, table = self.learned_.network.nodes, self.learned_.encoding.encode(panel, rng)
+        gate = self.shape_.schema.subject_gate(panel)
+        nodes, table = self.learned_.network.nodes, self.learned_.encoding.encode(panel, gate, rng)
 
         def search(rng: np.random.Generator) -> list[list[int]]:
             return self._search(nodes, table[rng.integers(len(table), size=len(table))])

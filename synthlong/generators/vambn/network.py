@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 
 from ...data.panel import Floats, Ints
+from ...data.protection import Gate
 
 # %% ../../../nbs/generators/vambn/05_network.ipynb #231b76a9
 @dataclass
@@ -116,7 +117,7 @@ def fit_network(
     table: Floats,
     parents: Sequence[Sequence[int]],
     additive: bool,
-    min_subjects: int,
+    gate: Gate,
 ) -> Network:
     """Maximum-likelihood parameters for a given graph."""
     conditionals = []
@@ -127,8 +128,9 @@ def fit_network(
             table[:, i],
             configuration(nodes, table, configuring),
         )
-        seen, count = np.unique(key, return_counts=True)
-        seen, parameters = seen[count >= min_subjects + 2 * (x.shape[1] - 1)], []
+        seen, code, count = np.unique(key, return_inverse=True, return_counts=True)
+        spare = count - 2 * (x.shape[1] - 1)  # each regressor takes two subjects
+        seen, parameters = seen[gate.admits(np.minimum(spare, gate.tally(code, len(seen))))], []
         for rows in [*(key == one for one in seen), np.ones(len(y), bool)]:
             if node.levels:
                 parameters.append(

@@ -14,7 +14,7 @@ from scipy.special import ndtr
 from ...data.columns import Column
 from ...data.errors import InputError
 from ...data.panel import Floats
-from ...data.protection import Gate, safe_range
+from ...data.protection import Gate
 from ...stats.quantiles import Strata, fit_strata
 
 MAX_LEVELS = 200
@@ -68,7 +68,7 @@ def fit_scale(
     column: Column,
     values: Floats,
     normal_scores: bool,
-    min_subjects: int,
+    gate: Gate,  # of the subjects
     is_time: bool = False,  # its values are then gaps or offsets
 ) -> Scale:
     """The scale of a column that has some values."""
@@ -83,19 +83,20 @@ def fit_scale(
     known = values[subject, visit]
     if normal_scores or is_time:
         # An entry date and a gap have nothing in common, so the time's visits are never pooled.
-        least = min_subjects if is_time else 8 * min_subjects
+        least = gate.min_subjects * (1 if is_time else 8)
         return Scale(
             "real",
-            strata=fit_strata(known, visit.astype(float), Gate(subject, min_subjects), least),
+            strata=fit_strata(known, visit.astype(float), gate[subject], least),
         )
-    low, high = safe_range(known, subject, min_subjects)
+    low, high = gate[subject].range(known)
     if column.kind == "count" and 0 <= low and high <= 150:
         return Scale("count")
     kind = "positive" if low >= 0 and not column.form.is_date else "real"
     known = np.log1p(known.clip(low, high)) if kind == "positive" else known.clip(low, high)
+    gate, visits = gate[subject], visit == np.arange(values.shape[1])[:, None]
     own = [
-        known[visit == v] if (visit == v).sum() >= 2 * min_subjects else known
-        for v in range(values.shape[1])
+        known[rows] if gate.passes(rows, 2) and gate[rows].varies(known[rows]) else known
+        for rows in visits
     ]
     centre, spread = np.transpose(
         [(part.mean(), part.std() + 1e-3 * known.std() + 1e-12) for part in own]
