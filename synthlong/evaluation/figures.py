@@ -28,9 +28,8 @@ from ..stats.quantiles import fit_marginal
 MAX_BARS = 8
 
 # %% ../../nbs/evaluation/08_figures.ipynb #8b001009
-def safe_band(values: Floats, gate: Gate | Ints, min_subjects: int = 0) -> Floats:
+def safe_band(values: Floats, gate: Gate) -> Floats:
     """The 10%, 50% and 90% points; NaN where too few subjects lie beyond one."""
-    gate = gate if isinstance(gate, Gate) else Gate(gate, min_subjects)
     if not gate.passes(~np.isnan(values), 2):
         return np.full(3, np.nan)
     points = fit_marginal(values, gate).quantile(np.array([0.1, 0.5, 0.9]))

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from ..data.panel import Floats, Ints
-from ..data.protection import Gate, coarse_step, lenient_gate
+from ..data.protection import Gate, coarse_step
 
 MAX_KNOTS, MAX_STRATA = 100, 100
 
@@ -59,9 +59,8 @@ class Marginal:
         return 1e-9 * (self.values[-1] - self.values[0]) + 1e-14 * abs(self.values[-1]) + 1e-300
 
 # %% ../../nbs/stats/00_quantiles.ipynb #076adaa1
-def fit_marginal(values: Floats, gate: Gate | Ints, min_subjects: int = 0) -> Marginal:
+def fit_marginal(values: Floats, gate: Gate) -> Marginal:
     """The smooth distribution of `values`. If too few have one, it is all at zero."""
-    gate = gate if isinstance(gate, Gate) else lenient_gate(values, gate, min_subjects)
     known = np.isfinite(values)
     values, gate = values[known], gate[known]
     if not gate.passes():

@@ -60,7 +60,7 @@ class Blending(Tabular):
         raise NotImplementedError
 
     def _learn_rows(self, real: RealRows, rng: np.random.Generator) -> RowModel:
-        k = real.min_subjects
+        k = real.gate.min_subjects
         if self.preset == "paper":  # medians in place of missed visits would draw everyone in
             matrix = real.flat.fill(real.matrix, rng)
             return self._fit_paper(matrix, real.kinds, np.zeros(len(matrix), int), k)

@@ -149,10 +149,6 @@ class RealRows:
     kinds: list[str]
     gate: Gate
 
-    @property
-    def min_subjects(self) -> int:
-        return self.gate.min_subjects
-
 
 class RowModel(Protocol):
     def draw(self, group: Ints, rng: np.random.Generator) -> Floats:
