@@ -111,7 +111,7 @@ def _percentiles(
     # With this many subjects, a resample varies as much as the two tables' difference does.
     counts = rng.multinomial(max(round(1 / (1 / n + 1 / m)), 1), np.full(m, 1 / m), RESAMPLES)
     for i, rows in ours.groupby(np.searchsorted(edges, ours.time)):
-        real[i] = safe_band(rows.value.to_numpy(), rows.subject.to_numpy(), k)
+        real[i] = safe_band(rows.value.to_numpy(), Gate(rows.subject.to_numpy(), k))
         if as_mean:
             real[i] = np.nan, np.nan if np.isnan(real[i, 1]) else rows.value.mean(), np.nan
     for i, rows in theirs.groupby(np.searchsorted(edges, theirs.time)):
