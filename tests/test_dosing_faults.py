@@ -18,7 +18,7 @@ STAMPS = pd.Timestamp("2021-03-01 08:00") + pd.to_timedelta(
     ENTRY * 1440 + (BASE.TIME * 60).round(), "min"
 )
 GENERATORS = {
-    "population": lambda: sl.PopulationModel(compartments=1, covariates=False),
+    "population": lambda: sl.PopulationModel(compartments=1, covariates=False, risk=None),
     "avatar": sl.Avatar,
     "pca": sl.Pca,
 }

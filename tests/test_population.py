@@ -49,7 +49,7 @@ def simulated(plan, typical, n=36, between_occasions=0.0):
 
 
 def fitted(table, **settings):
-    return sl.PopulationModel(**settings).fit(sl.Dosing(table), seed=0)
+    return sl.PopulationModel(**settings, risk=None).fit(sl.Dosing(table), seed=0)
 
 
 def quartiles(study, endpoint=0):
@@ -91,7 +91,7 @@ def trial():
 
 @pytest.fixture(scope="module")
 def model(trial):
-    return sl.PopulationModel().fit(trial, seed=0)
+    return sl.PopulationModel(risk=None).fit(trial, seed=0)
 
 
 def test_weight_censoring_and_the_response_survive(trial, model):
@@ -242,7 +242,7 @@ def test_the_released_model_still_opens():
 )
 def test_public_studies_get_a_model_and_keep_their_values(shared, name):
     study = sl.read_dosing(shared / "data" / "dosing" / name)
-    synthetic = sl.PopulationModel().fit(study, seed=0).sample(400, seed=0)
+    synthetic = sl.PopulationModel(risk=None).fit(study, seed=0).sample(400, seed=0)
     assert not synthetic.faults
     if len(study) > 12:  # the quartiles of nimoData's three subjects per dose are mostly chance
         np.testing.assert_allclose(quartiles(synthetic), quartiles(study), rtol=0.25)
@@ -255,7 +255,7 @@ def test_public_studies_get_a_model_and_keep_their_values(shared, name):
 
 def test_weight_scales_clearance_where_doses_go_by_weight(shared):
     study = sl.read_dosing(shared / "data" / "dosing" / "warfarin.csv")
-    synthetic = sl.PopulationModel().fit(study, seed=0).sample(800, seed=0)
+    synthetic = sl.PopulationModel(risk=None).fit(study, seed=0).sample(800, seed=0)
     real, drawn = (np.log(profiles(x.records, 0).auc).std() for x in (study, synthetic))
     assert drawn / real == pytest.approx(1, abs=0.25)  # two standard errors, for 32 subjects
 
@@ -271,7 +271,7 @@ def test_a_crossover_keeps_its_slope_spread_and_periods(shared):
         )
 
     study = sl.read_dosing(shared / "data" / "dosing" / "mavoglurant.csv")
-    model, real = sl.PopulationModel().fit(study, seed=0), exposure(study.table)
+    model, real = sl.PopulationModel(risk=None).fit(study, seed=0), exposure(study.table)
     slope, spread, periods = np.mean([exposure(model.sample(seed=i).table) for i in range(10)], 0)
     assert abs(slope - real[0]) < 0.15 and 0.8 < spread / real[1] < 1.25
     assert periods == pytest.approx(real[2], rel=0.05)

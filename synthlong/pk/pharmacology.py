@@ -15,7 +15,7 @@ import numpy as np
 from ..data.dosing.records import Records
 from ..data.dosing.shape import DosingShape
 from .covariates import Term
-from .estimation import NoFit
+from .estimation import Fit, NoFit
 from .goodness import Summary, residuals
 from .kinetics import Kinetics, Layout
 from .population import Effect, Population
@@ -75,16 +75,15 @@ def _metabolite(drug: StudyFit, shape: DosingShape, endpoint: int) -> StudyFit |
     return None
 
 
-def fit_pharmacology(drug: StudyFit, shape: DosingShape) -> Pharmacology:
-    """The models of all endpoints, given that of the drug."""
+def fit_pharmacology(drug: StudyFit, shape: DosingShape) -> tuple[Pharmacology, list[Fit]]:
+    """The models of all endpoints, given that of the drug, and each endpoint's fit."""
     records, model, k = drug.records, Pharmacology([]), shape.min_subjects
-    main = drug.kinetics.endpoint
+    main, fits = drug.kinetics.endpoint, {}
     for endpoint in sorted(range(len(shape.endpoints)), key=lambda place: place != main):
         if found := drug if endpoint == main else _metabolite(drug, shape, endpoint):
             model.curves.append(found.kinetics)
-            summary = Summary.of(
-                found.description, found.fit, residuals(found.fit, records, found.rows), k
-            )
+            fit = found.fit
+            summary = Summary.of(found.description, fit, residuals(fit, records, found.rows), k)
         else:
             response, fit = fit_response(
                 records, shape, endpoint, drug.kinetics, drug.fit.parameters
@@ -94,5 +93,5 @@ def fit_pharmacology(drug: StudyFit, shape: DosingShape) -> Pharmacology:
             summary = Summary.of(
                 response.description, fit, samples, k, dict.fromkeys(LINEAR, response.unit)
             )
-        model.summaries[shape.endpoints[endpoint].name] = summary
-    return model
+        model.summaries[shape.endpoints[endpoint].name], fits[endpoint] = summary, fit
+    return model, [fits[endpoint] for endpoint in sorted(fits)]

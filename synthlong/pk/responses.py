@@ -218,7 +218,7 @@ def fit_response(
         response.measure(records, course, rng) for _ in range(2 + 20_000 // rows.sum() // 4)
     ]
     shares, gate = np.linspace(0, 1, 201), shape.gate(records)[rows]
-    values = records.value[rows] - 1e-6 * abs(records.value[rows]) * records.censored[rows]
+    values = records.past_limits[rows]
     both = all(gate.passes(stage, times=3) for stage in course.stages(2))
     for stage in course.stages(1 + both):
         model = Marginal(np.quantile(np.array(simulated)[:, stage], shares), shares)

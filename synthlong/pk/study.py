@@ -170,7 +170,10 @@ def fit_study(
         raise NoFit("no endpoint behaves like a drug concentration (name one with concentration=)")
     rows, value = records.endpoint == endpoint, records.value
     _require_samples(records, rows, Layout([True] * len(shape.routes)))
-    plain, signed = _plain_layout(records, shape, endpoint, choices), bool((value[rows] < 0).any())
+    plain, signed = (
+        _plain_layout(records, shape, endpoint, choices),
+        shape.gate(records).passes(rows & (value < 0)),
+    )
     layout, fit, fitted = choose(records, shape, endpoint, choices, plain)
     blunders = np.zeros_like(rows)
     if not choices.compartments and not choices.error:

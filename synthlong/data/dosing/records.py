@@ -103,6 +103,11 @@ class Records:
         """Each value's endpoint, and -1 on rows without a value."""
         return np.where(self.is_sample, self.channel, -1)
 
+    @property
+    def past_limits(self) -> Floats:
+        """The values. A censored one is moved just past its limit, where it is censored again."""
+        return self.value - 1e-6 * np.abs(self.value) * self.censored
+
     @cached_property
     def first(self) -> Mask:
         """Each subject's first row."""

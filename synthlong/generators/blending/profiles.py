@@ -272,9 +272,7 @@ def _intervals(
 
 
 def _marginal(records: Records, rows: Mask, min_subjects: int) -> Marginal:
-    """A censored value is moved just past its limit, where it is censored again."""
-    value = records.value - 1e-6 * np.abs(records.value) * records.censored
-    return fit_marginal(value[rows], Gate(records.subject[rows], min_subjects))
+    return fit_marginal(records.past_limits[rows], Gate(records.subject[rows], min_subjects))
 
 
 def _start_profile(

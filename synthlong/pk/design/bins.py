@@ -14,6 +14,8 @@ import pandas as pd
 from ...data.dosing.endpoints import commonest, round_digits
 from ...data.panel import Floats, Ints, Mask
 from ...data.protection import Gate
+from ...data.rules.formulas import roundest
+from ..guard.statistics import EXACT, Statistics
 from ...stats.quantiles import Marginal, Strata, fit_marginal
 
 REACH, FINE = 0.2, 0.01
@@ -66,6 +68,7 @@ def find_bins(
     exact: bool = False,  # keep all values apart if most are shared, as planned ones are
     reach: float = REACH,
     heaps: bool = False,  # a value that many subjects have exactly gets a bin of its own
+    ask: Statistics = EXACT,
 ) -> Ints:
     """Each value's bin: 0, 1, 2, ... from the lowest."""
     position, shared = _log_scale(values), gate.shared(values)
@@ -76,7 +79,7 @@ def find_bins(
     many = max(3, 0.15 * gate.count() / gate.min_subjects)
     planned = np.isin(values, gate.shared(values, times=many))
     planned &= heaps and planned.mean() > 0.7
-    return _without_rare(_gather(position, slot, planned, reach), gate)
+    return _without_rare(_gather(position, slot, planned, reach), ask.wide(gate))
 
 # %% ../../../nbs/pk/design/01_bins.ipynb #ebe0df2e
 @dataclass
@@ -95,9 +98,55 @@ class Bins:
         """The actual value below which this share of each bin lies."""
         return self.actual.quantile(share, bins)
 
+# %% ../../../nbs/pk/design/01_bins.ipynb #e4e16b2c
+def _pooled_scatter(
+    centre: Floats, actual: Floats, gate: Gate, ask: Statistics
+) -> tuple[float, Marginal]:
+    """The power of the centre by which deviations grow, and their distribution at a size of 1."""
 
-def fit_bins(bins: Ints, planned: Floats, actual: Floats, gate: Gate) -> Bins:
+    def unevenness(power: float) -> float:
+        sizes = (
+            pd.Series(abs(actual - centre) / (abs(centre) + (centre == 0)) ** power)
+            .groupby(centre)
+            .mean()
+        )
+        return float(np.log(sizes[sizes > 0]).std(ddof=0))
+
+    power = min((0.5, 0.0, 1.0), key=lambda one: unevenness(one) + 0.1 * (one != 0.5))
+    deviation = (actual - centre) / (abs(centre) + (centre == 0)) ** power
+    return power, ask.marginal(deviation.round(9), gate)
+
+
+def _guarded_bins(bins: Ints, planned: Floats, actual: Floats, gate: Gate, ask: Statistics) -> Bins:
+    rows = list(pd.Series(bins).groupby(bins).indices.values())
+    usual = np.array([commonest(planned[own], gate[own]) for own in rows])
+    stated = np.bincount(bins, planned == usual[bins]) >= 0.5 * np.bincount(bins)
+    fixed = np.bincount(bins, actual == usual[bins]) >= 0.9 * np.bincount(bins)
+    middle = np.array([np.median(actual[own]) for own in rows])
+    centres, loose = np.where(stated, usual, middle), ~fixed[bins]
+    marginals = [Marginal(np.array([one, one]), np.array([0.0, 1.0])) for one in centres]
+    if loose.any():
+        power, scatter = _pooled_scatter(centres[bins][loose], actual[loose], gate[loose], ask)
+    for i in np.flatnonzero(~fixed):
+        if not stated[i] and (sd := actual[rows[i]].std() / abs(centres[i] or np.inf)):
+            centre = centres[i] * np.exp(
+                ask.estimate(0, min(sd, 0.5) / np.sqrt(gate.count(rows[i])))
+            )
+            reach = np.ptp(scatter.quantile(np.array([0.3, 0.7]))) / 2 * abs(centre) ** power
+            reach = np.clip(reach, 0.005 * abs(centre), 0.1 * abs(centre))
+            centres[i] = roundest(centre - reach, centre + reach)
+        values = centres[i] + scatter.values * (abs(centres[i]) or 1) ** power
+        side = np.sign(middle[i]) or np.sign(actual[rows[i]].mean())  # of the dose, or of 0
+        marginals[i] = Marginal(side * (side * values).clip(abs(centres[i]) / 4), scatter.shares)
+    return Bins(centres, Strata(np.arange(len(centres) - 1.0), marginals))
+
+# %% ../../../nbs/pk/design/01_bins.ipynb #bf9aa439
+def fit_bins(
+    bins: Ints, planned: Floats, actual: Floats, gate: Gate, ask: Statistics = EXACT
+) -> Bins:
     """Each bin must pass the gate."""
+    if ask.guarded:
+        return _guarded_bins(bins, planned, actual, gate, ask)
     centres, marginals = [], []
     for rows in pd.Series(bins).groupby(bins).indices.values():
         usual = commonest(planned[rows], gate[rows])

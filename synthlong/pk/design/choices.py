@@ -15,6 +15,7 @@ import pandas as pd
 from ...data.dosing.records import common
 from ...data.panel import Floats, Ints, Mask
 from ...data.protection import Gate
+from ..guard.statistics import EXACT, Statistics
 
 PASS = -1
 ODD = np.uint64(0x9E3779B97F4A7C15)
@@ -45,15 +46,17 @@ class Frequencies:
         return np.where(self.contexts[place] == context, self.outcomes.take(row, mode="clip"), PASS)
 
 
-def _frequencies(context: Ints, outcome: Ints, listed: Mask) -> Frequencies:
+def _frequencies(
+    context: Ints, outcome: Ints, listed: Mask, gate: Gate, ask: Statistics
+) -> Frequencies:
     used = np.isin(context, context[listed])
     if not used.any():
         return Frequencies(np.zeros(1, int), np.ones(1), np.array([PASS]))
     contexts, place = np.unique(context[used], return_inverse=True)
-    counts = pd.Series(place).groupby([place, np.where(listed, outcome, PASS)[used]]).size()
-    own = counts.groupby(level=0)
-    edges = own.cumsum() / own.transform("sum") + counts.index.get_level_values(0)
-    return Frequencies(contexts, edges.to_numpy(), counts.index.get_level_values(1).to_numpy())
+    shares = ask.shares(place, np.where(listed, outcome, PASS)[used], gate[used])
+    shares = shares[shares > 0]
+    edges = shares.groupby(level=0).cumsum().round(12) + shares.index.get_level_values(0)
+    return Frequencies(contexts, edges.to_numpy(), shares.index.get_level_values(1).to_numpy())
 
 
 @dataclass
@@ -72,30 +75,43 @@ class Choice:
         return outcome
 
 # %% ../../../nbs/pk/design/00_choices.ipynb #d5ead5ae
+def _listed(context: Ints, outcome: Ints, gate: Gate, ask: Statistics) -> Mask:
+    """An outcome that nearly always follows its context is protocol, and needs no wider gate."""
+    pair = combine(context, outcome)
+    rows = [pd.Series(key).groupby(key).transform("size").to_numpy() for key in (pair, context)]
+    return common(pair, ask.wide(gate)) | (common(pair, gate) & (rows[0] >= 0.8 * rows[1]))
+
+
 def fit_choice(
     outcome: Ints,  # 0, 1, 2, ...
     contexts: Sequence[Ints],  # the most detailed first
     gate: Gate,
     placed: int = 0,  # how many of the contexts tell a place in the trial
     safe: bool = False,  # the outcomes are protected already, so the last context lists them all
+    ask: Statistics = EXACT,
+    unasked: Sequence[int] = (),  # the places of contexts to leave out
 ) -> Choice:
     """How often each outcome follows each context."""
-    shared = [common(combine(one, outcome), gate) for one in contexts]
+    shared = [
+        _listed(one, outcome, gate, ask) & (i not in unasked) for i, one in enumerate(contexts)
+    ]
     shared[-1] |= safe
-    left, tables, asks = np.ones(len(outcome), bool), [], []
+    left, tables, asks, wide = np.ones(len(outcome), bool), [], [], ask.wide(gate)
     if placed:
         place, regular = contexts[placed - 1], np.any(shared[:placed], axis=0)
         stray = ~regular & np.isin(place, place[regular])
-        stray &= ~common(combine(place, stray), gate)
-        alike = common(combine(contexts[-1], outcome, stray), gate)
-        tables, asks = [_frequencies(contexts[-1], outcome, stray & alike)], [len(contexts) - 1]
-        left = ~stray
+        stray &= ~common(combine(place, stray), wide)
+        alike = common(combine(contexts[-1], outcome, stray), wide)
+        tables = [_frequencies(contexts[-1], outcome, stray & alike, gate, ask)]
+        left, asks = ~stray, [len(contexts) - 1]
     for context, listed in zip(contexts, shared, strict=True):
-        tables.append(_frequencies(context[left], outcome[left], listed[left]))
+        tables.append(_frequencies(context[left], outcome[left], listed[left], gate[left], ask))
         left = left & ~listed
     asks += range(len(contexts))
-    for ask in range(max(placed - 1, 0), len(contexts)):  # for contexts that are new
-        listed = shared[ask]
-        tables.append(_frequencies(contexts[ask][listed], outcome[listed], listed[listed]))
-        asks.append(ask)
+    for at in range(max(placed - 1, 0), len(contexts)):  # for contexts that are new
+        rows = np.flatnonzero(shared[at])
+        if ask.guarded:  # each outcome once: their shares are not worth an estimate
+            rows = rows[np.unique(combine(contexts[at], outcome)[rows], return_index=True)[1]]
+        tables.append(_frequencies(contexts[at][rows], outcome[rows], rows >= 0, gate[rows], EXACT))
+        asks.append(at)
     return Choice(tables, asks)

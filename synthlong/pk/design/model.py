@@ -38,7 +38,8 @@ from synthlong.pk.design.covariates import (
 )
 from .schedules import Plan, Schedules, fit_schedules
 from .steps import AFTER, COPIED, FIRST, UNDOSED, Steps, offsets
-from ...stats.quantiles import Marginal, Strata, fit_marginal
+from ..guard.statistics import EXACT, Statistics
+from ...stats.quantiles import Marginal, Strata
 
 # %% ../../../nbs/pk/design/05_model.ipynb #96d105eb
 def _agreement(doses: Floats) -> float:
@@ -110,14 +111,16 @@ class Amounts:
         return replace(records, amount=amount, duration=duration)
 
 
-def fit_amounts(records: Records, shape: DosingShape) -> tuple[Amounts, Ints]:
+def fit_amounts(
+    records: Records, shape: DosingShape, ask: Statistics = EXACT
+) -> tuple[Amounts, Ints]:
     """The amounts of a real study, and each record's dose level; -1 for no dose."""
     gate, dose, basis = shape.gate(records), records.is_dose, find_basis(records, shape.covariates)
     per = np.ones(len(dose)) if basis is None else records.carried[:, basis]
-    typical = float(f"{np.nanmean(per):.2g}")
+    typical = float(f"{np.nanmean(per):.{2 - ask.guarded}g}")
     own = (records.amount / np.nan_to_num(per, nan=typical))[dose].round(9)
     level = np.full(len(dose), -1)
-    level[dose] = find_bins(own, gate[dose], exact=basis is None, reach=0.1)
+    level[dose] = find_bins(own, gate[dose], exact=basis is None, reach=0.1, ask=ask)
     infusions = {}
     for route in range(len(shape.routes)):
         rows = (records.channel == route) & (records.duration > 0) & (records.amount > 0)
@@ -126,9 +129,11 @@ def fit_amounts(records: Records, shape: DosingShape) -> tuple[Amounts, Ints]:
             of_rates = bool(np.log(options[1]).std() < 0.99 * np.log(options[0]).std())
             infusions[route] = (
                 of_rates,
-                fit_marginal(options[of_rates].round(9), gate[rows]),
+                ask.marginal(options[of_rates].round(9), gate[rows]),
             )
-    return Amounts(fit_bins(level[dose], own, own, gate[dose]), basis, typical, infusions), level
+    return Amounts(
+        fit_bins(level[dose], own, own, gate[dose], ask), basis, typical, infusions
+    ), level
 
 # %% ../../../nbs/pk/design/05_model.ipynb #43785b94
 @dataclass
@@ -194,14 +199,14 @@ class Timing:
         return replace(records, time=from_start(gap, origin), nominal=nominal)
 
 
-def fit_timing(records: Records, min_subjects: int) -> Timing:
+def fit_timing(records: Records, min_subjects: int, ask: Statistics) -> Timing:
     """When real subjects start, and how well they keep to the hour."""
     (gap, stage), subject = offsets(records, records.time), records.subject
     gate, origins, nominal_origins = Gate(subject, min_subjects), [], []
     for clock in range(min(records.clock.max() + 1, 30)):
         rows = (stage == FIRST) & (records.clock == clock)
         if gate.passes(rows):
-            origins.append(fit_marginal(records.time[rows], gate[rows]))
+            origins.append(ask.marginal(records.time[rows], gate[rows]))
             nominal_origins.append(commonest(records.nominal[rows], gate[rows]))
     slip = np.where(
         records.is_dose & (stage == AFTER), gap - offsets(records, records.nominal)[0], np.nan
@@ -209,13 +214,12 @@ def fit_timing(records: Records, min_subjects: int) -> Timing:
     late = pd.Series(slip).groupby(subject).cumsum() - slip
     pull = -late.corr(pd.Series(slip)) if late.std() > 1e-6 and np.nanstd(slip) > 1e-6 else 0.0
     staggered = bool(origins) and np.ptp(origins[0].values) > 0.2 * np.ptp(records.time)
-    return Timing(
-        origins,
-        np.nan_to_num(nominal_origins),
-        float(np.clip(pull, 0, 0.95)) * (pull > 0.1),
-        float(np.nan_to_num(late.std())),
-        gate.range(records.time)[1] if staggered else np.inf,
-    )
+    lateness, se = float(np.nan_to_num(late.std())), 1 / np.sqrt(records.n_subjects)
+    if pull > 0.1:
+        pull, lateness = ask.estimate(pull, se), lateness * np.exp(ask.estimate(0, se / np.sqrt(2)))
+    pull = float(min(pull, 0.95)) if pull > 0.1 else 0.0
+    closing = ask.top(records.time, gate) if staggered else np.inf
+    return Timing(origins, np.nan_to_num(nominal_origins), pull, lateness * bool(pull), closing)
 
 # %% ../../../nbs/pk/design/05_model.ipynb #022839a1
 def _as_panel(records: Records, covariates: Floats) -> Panel:
@@ -317,22 +321,22 @@ def regimens(study: Dosing, level: Ints | None = None) -> Ints:
     return Plan(study.records.subject, level, level, study.records.arm).regimen
 
 
-def fit_design(study: Dosing) -> Design:
-    """The design of a real study."""
+def fit_design(study: Dosing, ask: Statistics = EXACT, rules: list[Rule] | None = None) -> Design:
+    """The design of a real study. The covariates' rules are discovered unless they are given."""
     records, shape, k = study.learnable, study.shape, study.shape.min_subjects
-    amounts, level = fit_amounts(records, shape)
+    amounts, level = fit_amounts(records, shape, ask)
     group, full_length = regimens(study, level), 0
     if not differ_by(group, records.baseline, shape.covariates, k):
         if any(isinstance(one, Offset) and one.edge == "max" for one in shape.restatements):
             full_length = int(np.median(np.bincount(records.subject)))
         group = 1 * (np.bincount(records.subject) < full_length)
     return Design(
-        fit_schedules(records, level, k),
+        fit_schedules(records, level, k, ask),
         amounts,
-        fit_timing(records, k),
-        fit_baselines(records.baseline, group, shape.covariates, k),
-        fit_drifts(records, shape.covariates, k),
-        covariate_rules(records, shape),
+        fit_timing(records, k, ask),
+        fit_baselines(records.baseline, group, shape.covariates, k, ask),
+        fit_drifts(records, shape.covariates, k, ask),
+        covariate_rules(records, shape) if rules is None else rules,
         full_length,
     )
 

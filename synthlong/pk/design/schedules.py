@@ -11,7 +11,7 @@ from copy import replace
 from dataclasses import dataclass, fields
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import chdtrc, softmax
 
 from ...data.dosing.records import DOSE, SAMPLE, Records, common
 from ...data.errors import InputError
@@ -19,6 +19,7 @@ from ...data.panel import Floats, Ints, Panel, run_starts
 from ...data.protection import Gate
 from .choices import PASS, Choice, combine, fit_choice
 from .steps import FIRST, Steps, fit_steps
+from ..guard.statistics import EXACT, Statistics
 
 MIN_POOL, TRIES = 600, 12
 
@@ -249,13 +250,25 @@ def _protocol(progress: Progress, step: Ints, steps: Steps, gate: Gate) -> list[
     return [np.unique(usual), np.unique(by_time[timed]) if timed.mean() > 0.95 else None]
 
 
+def _arm_shares(arm: Ints, gate: Gate, ask: Statistics) -> Floats:
+    """A guard takes arms that may have been planned equal for equal, which needs no estimate."""
+    sizes = np.bincount(arm)
+    named = gate.admits(sizes)
+    if ask.guarded and named.any():
+        misfit = np.sum((sizes[named] - sizes[named].mean()) ** 2) / sizes[named].mean()
+        if not chdtrc(named.sum() - 1, misfit) < 0.005 or named.sum() == 1:
+            return named / named.sum()
+    return ask.shares(0 * arm, arm, gate)[0].reindex(range(len(sizes)), fill_value=0).to_numpy()
+
+
 def fit_schedules(
     records: Records,
     level: Ints,  # the bin of each dose; -1 for other records
     min_subjects: int,
+    ask: Statistics = EXACT,
 ) -> Schedules:
     """The schedules of a real study."""
-    steps, step = fit_steps(records, min_subjects)
+    steps, step = fit_steps(records, min_subjects, ask)
     if not (steps.stage == FIRST).any() or not (steps.kind == SAMPLE).any():
         raise InputError(
             f"No dose or no sampling time is common to {min_subjects} subjects, so no schedule can "
@@ -282,20 +295,19 @@ def fit_schedules(
         for rows in (records.is_dose, records.kind == SAMPLE, ~records.implied)
     ]
     doses, each = plan.counts(steps)[:, 0], Gate.singly(records.n_subjects, min_subjects)
+    unasked = [0] * ask.guarded  # few subjects share a whole history, unless the protocol has it
+    fewest = np.sort(doses[doses > 0])[min_subjects - 1]
     return Schedules(
         steps,
-        fit_choice(step, progress.step_contexts(steps), each[who], placed=4),
-        fit_choice(level[dosed], contexts, each[who[dosed]], placed=3),
+        fit_choice(step, progress.step_contexts(steps), each[who], 4, ask=ask, unasked=unasked),
+        fit_choice(level[dosed], contexts, each[who[dosed]], 3, ask=ask, unasked=unasked),
         fit_choice(
-            records.is_sample[kept] * 1,
-            plan.value_contexts(steps),
-            each[plan.subject],
-            placed=3,
+            records.is_sample[kept] * 1, plan.value_contexts(steps), each[plan.subject], 3, ask=ask
         ),
-        np.bincount(records.arm) / records.n_subjects,
-        np.mean(counts, axis=1),
-        int(np.sort(doses[doses > 0])[min_subjects - 1]),
-        int(1.2 * each.range(size * 1.0)[1]),
-        1.001 * each[who].range(progress.planned)[1],
+        _arm_shares(records.arm, each, ask),
+        np.exp(ask.weighted(lambda weight: np.log(counts @ weight / weight.sum()), each)),
+        int(fewest) if not ask.guarded or ask.wide(each).passes(doses == fewest) else 1,
+        int(1.2 * ask.top(size * 1.0, each)),
+        1.001 * ask.top(progress.planned, each[who]),
         _protocol(progress.take(going), step[going], steps, each[who[going]]),
     )

@@ -17,6 +17,7 @@ from ...data.panel import Floats, Ints, Mask, run_starts
 from ...data.protection import Gate
 from .bins import Bins, find_bins, fit_bins
 from .choices import combine
+from ..guard.statistics import EXACT, Statistics
 
 BEFORE, FIRST, AFTER, UNDOSED = range(4)
 COPIED = ("kind", "channel", "reset", "ss", "interval", "implied")  # from records to steps
@@ -93,7 +94,7 @@ def _memory(actual: Floats, bins: Ints, records: Records) -> float:
     )
 
 
-def fit_steps(records: Records, min_subjects: int) -> tuple[Steps, Ints]:
+def fit_steps(records: Records, min_subjects: int, ask: Statistics = EXACT) -> tuple[Steps, Ints]:
     """The list of steps, and each record's place in it; -1 if too few subjects take its like."""
     subject, dose, gate = records.subject, records.is_dose, Gate(records.subject, min_subjects)
     actual, stage = offsets(records, records.time)
@@ -115,10 +116,11 @@ def fit_steps(records: Records, min_subjects: int) -> tuple[Steps, Ints]:
             slot[rows],
             exact,
             heaps=not dose[rows].any(),
+            ask=ask,
         )
         bins[rows] = bins.max() + 1 + found
     binned = bins >= 0
-    times = fit_bins(bins[binned], planned[binned], actual[binned], gate[binned])
+    times = fit_bins(bins[binned], planned[binned], actual[binned], gate[binned], ask)
     fields = pd.DataFrame({name: getattr(records, name) for name in COPIED}).assign(
         new_occasion=run_starts(records.occasion) & ~records.first,
         new_clock=run_starts(records.clock) & ~records.first,
@@ -131,4 +133,6 @@ def fit_steps(records: Records, min_subjects: int) -> tuple[Steps, Ints]:
     step = np.full(len(subject), -1)
     step[usable] = place
     listed = {name: cells.to_numpy() for name, cells in fields[usable].iloc[example].items()}
-    return Steps(**listed, times=times, memory=_memory(actual, bins, records)), step
+    if memory := _memory(actual, bins, records):
+        memory = float(np.clip(ask.estimate(memory, 1 / np.sqrt(records.n_subjects)), 0, 0.95))
+    return Steps(**listed, times=times, memory=memory), step
