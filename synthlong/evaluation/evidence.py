@@ -59,21 +59,6 @@ def _invented(pair: Pair) -> list[Finding]:
     ]
 
 
-def _replayed(pair: Pair) -> list[Finding]:
-    """Columns in which the synthetic table holds text that protection would have removed."""
-    found = []
-    for j, column in enumerate(pair.schema.columns):
-        if column.discrete and column.note and not column.mint and column.form.style == "label":
-            hidden = pair.real.cells[column.name][np.isnan(pair.real.panel.values[:, j])].dropna()
-            if pair.fake.cells[column.name].dropna().astype(str).isin(hidden.astype(str)).any():
-                text = (
-                    f"'{column.title}' holds names, notes or labels of fewer than "
-                    f"{pair.schema.min_subjects} real subjects."
-                )
-                found.append(Finding("disclosure", [column.title], text, 100.0))
-    return found
-
-# %% ../../nbs/evaluation/09_evidence.ipynb #f9a17e30
 class Evidence:
     """Everything that was measured."""
 
@@ -113,7 +98,6 @@ class Evidence:
             self.detection,
         )
         found = [
-            *_replayed(pair),
             *_invented(pair),
             *self._changed_conclusions(),
             *(f for part in parts for f in part.findings),
@@ -179,6 +163,7 @@ class Evidence:
     def metrics(self) -> dict[str, Any]:
         cells, columns = self.distributions.cells, self.distributions.by_column
         subgroups, detection, correlations = self.subgroups, self.detection, self.correlations
+        risk = self.audit.risk
         figures = {
             "real_subjects": self.pair.real.panel.n_subjects,
             "synthetic_subjects": self.pair.fake.panel.n_subjects,
@@ -194,6 +179,11 @@ class Evidence:
             "detection_auc_se": detection.se,
             "detection_auc_floor": 0.5,
             "worst_subgroup": next(iter(subgroups.index), None),
+            "risk": risk and risk.advantage,
+            "risk_low": risk and risk.interval[0],
+            "risk_high": risk and risk.interval[1],
+            "risk_found": risk and risk.found,
+            "risk_budget": self.audit.budget,
             "privacy_verdict": self.audit.verdict,
             "privacy_could_miss": self.audit.could_miss,
         }
@@ -204,7 +194,8 @@ class Evidence:
             "worst": (
                 "no static column, or column in `by`, splits off enough subjects in both tables"
             ),
-            "privacy": self.audit.why_not,
+            "privacy": "the subjects are so alike that blurred copies would go unnoticed",
+            "risk": self.audit.why_not or "no budget was set",
         }
         figures = plain(figures)
         details = {

@@ -69,6 +69,7 @@ class Generator:
     tabular: ClassVar[bool] = False  # it sees a subject as one row, and so a log as intervals
     holds_rows: ClassVar[bool] = False  # it keeps real rows, and so cannot be saved
     neural: ClassVar[bool] = False  # it is trained with PyTorch, which is an extra
+    risk: float | None = None  # the budget that it keeps by construction
     enforce_rules: bool = True
     n_jobs: int | None = None
     shape_: Any  # a `Shape`, or that of a dosing table
@@ -115,6 +116,11 @@ class Generator:
             and self.shape_.decoded
             and self.shape_.codec.separate_subjects
         )
+
+    @property
+    def guard_(self) -> str:
+        """What was done to keep the budget, in a clause; empty if nothing."""
+        return ""
 
     def require_libraries(self) -> Self:
         """This generator, if all that it needs is installed."""
