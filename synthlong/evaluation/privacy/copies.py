@@ -118,9 +118,11 @@ def _replayed_numbers(column: Column, real: Floats, gate: Gate, fake: Floats, ow
     # An unrounded result of a formula may match more often than a small cohort can show.
     unseen = 0 if (distinct % 1 == 0).all() else 1
     repeats = (holders[telling & (holders > 1)].sum() + unseen) / holders[telling].sum()
-    expected = 3 * count @ (telling[at] * np.maximum(chance[at], repeats))
-    found = count[np.isin(drawn, distinct[telling])].sum()
-    return hits if stats.poisson.sf(found - 1, expected) < FALSE_ALARMS / 10 else none
+    expected = 3 * np.maximum(chance[at], repeats)[telling[at]].sum()
+    matched = np.isin(drawn, distinct[telling])
+    filled_with_one = count[matched].max() > max(2, count.sum() / 2)
+    unlikely = stats.poisson.sf(matched.sum() - 1, expected) < FALSE_ALARMS / 10
+    return hits if unlikely or filled_with_one else none
 
 
 def replayed_values(
