@@ -71,9 +71,44 @@ def test_synthesize_sample_and_evaluate(run):
     assert written.pop("record")["sha256"] == metrics.pop("record")["sha256"] and written == metrics
 
 
+def test_a_leak_leaves_the_report_and_nothing_else(run):
+    Path("a.csv").write_text("an earlier table")
+    leaky = ["synthesize", "real.csv", *ROLES, "--method", "parzen", "-n", "2000", "--seed", "0"]
+    status, output = run(*leaky, "-o", "a.csv", "--report", "a.html")
+    assert status == 3 and "default method" in output and "Wrote a.csv" not in output
+    assert "Do not release" in Path("a.html").read_text("utf-8")
+    assert Path("a.csv").read_text() == "an earlier table"
+    assert run(*leaky, "-o", "b.csv")[0] == 3
+    assert sorted(path.name for path in Path().iterdir()) == ["a.csv", "a.html", "real.csv"]
+    assert run(*leaky, "-o", "b.csv", "--risk", "NONE")[0] == 0 and Path("b.csv").exists()
+
+    status, output = run("evaluate", "real.csv", "real.csv", *ROLES, "--json", "copy.json")
+    assert status == 3 and "leak found" in Path("copy.json").read_text()
+
+
+def test_a_model_over_its_budget_is_not_saved(run, monkeypatch):
+    monkeypatch.setattr("synthlong.generators.chain.model.relay_size", lambda *_: 0)
+    command = ["synthesize", "real.csv", *ROLES, "--risk", "0.05", "--seed", "0", "-o", "a.csv"]
+    status, output = run(*command, "--save", "model")
+    assert status == 3 and "the saved model" in output
+    assert [path.name for path in Path().iterdir()] == ["real.csv"]
+
+
+def test_a_very_large_table_is_audited_for_its_size_and_streamed(run, monkeypatch):
+    monkeypatch.setattr(cli, "MAX_HELD", 300)
+    status, output = run(
+        "synthesize", "real.csv", *ROLES, "-n", "900", "--seed", "0", "-o", "a.csv"
+    )
+    assert status == 0 and "900 synthetic subjects" in output
+    assert sl.read_table("a.csv").patient.nunique() == 900
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
+        (["synthesize", "real.csv", *ROLES, "-o", "a.csv", "--risk", "low"], "Write --risk"),
+        (["synthesize", "real.csv", *ROLES, "-o", "a.csv", "--risk", "20"], "less than 1"),
+        (["synthesize", "real.csv", *ROLES, "-o", "a.csv", "--report", "a.csv"], "another output"),
         (["synthesize", "real.csv", *ROLES, "-o", "./real.csv"], "is an input"),
         (["synthesize", "real.csv", *ROLES, "-o", "a.csv", "--save", "a.csv"], "another output"),
         (["synthesize", "real.csv", *ROLES, "-o", "a.docx"], "not supported"),

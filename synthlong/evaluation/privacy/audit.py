@@ -21,7 +21,7 @@ from .membership import Risk, Traces, guess, measure_risk
 from .shadows import attack_shadows
 from .space import Space, Subjects
 from ...generators.base import Generator
-from ...generators.budget import DEFAULT_RISK, FOUND_PER_RISK, check_risk
+from ...generators.budget import DEFAULT_RISK, FOUND_PER_RISK, MIN_ASSESSED, check_risk
 from ...stats.subjects import nearest
 from ...stats.workers import random_stream
 
@@ -190,7 +190,7 @@ def audit_release(
     """Attack the synthetic table, and the generator that drew it."""
     space = Space(cohort_of(real))
     results, could_miss = check_copies(space, space.read(visits_of(real, synthetic)), rng)
-    if not (space.gate.passes(times=4) and space.gate.count() >= 2 * MIN_TARGETS):
+    if not (space.gate.passes(times=4) and space.gate.count() >= MIN_ASSESSED):
         return Audit(
             results, budget, could_miss, why_not="the study is too small to measure the risk on"
         )
