@@ -88,7 +88,11 @@ class VisitChain(Generator):
     def guard_(self) -> str:
         self._fitted()
         size = self.learned_.relay
-        return f"the model was blurred to what {size:,} subjects would show" if size else ""
+        return (
+            f"the model was blurred by fitting it anew on {size:,} synthetic subjects"
+            if size
+            else ""
+        )
 
     def _learn(self, panel: Panel, rng: np.random.Generator) -> Learned:
         schema = self.shape_.schema
