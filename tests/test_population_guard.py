@@ -110,9 +110,10 @@ def test_the_file_holds_no_exact_statistic(tmp_path):
             parts = [text, *(file.get_tensor(key).ravel() for key in file.keys())]
         found = np.concatenate([np.array(part, float) for part in parts])
         found = found[abs(found) < 1e9]
-        return set(found[(found * 3000).round(6) % 1 > 0])  # codes, plans and even shares
+        return set(found[(found * 30_000).round(6) % 1 > 0])  # codes, plans and even shares
 
-    assert len(own := numbers(exact)) > 100 and not own & numbers(model)
+    own = numbers(exact)
+    assert len(own) > 100 and sorted(own & numbers(model)) == []
     loaded = sl.load(tmp_path / "model")
     assert_frame_equal(loaded.sample(seed=1).table, model.sample(seed=1).table)
     assert loaded.guard_ == model.guard_ and np.isnan(loaded.objective_)

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtri
 
-from ..data.dosing.records import Records, apart
+from ..data.dosing.records import Records
 from ..data.dosing.shape import DosingShape
 from ..data.errors import InputError, find_column
 from ..data.panel import Floats
@@ -99,7 +99,7 @@ def candidate_terms(records: Records, shape: DosingShape, dose: bool) -> dict[st
     }
 
     gate = Gate.singly(records.n_subjects, shape.min_subjects)
-    return {name: term for name, term in terms.items() if apart(term(records, 1)[:, 0], gate)}
+    return {name: term for name, term in terms.items() if gate.varies(term(records, 1)[:, 0])}
 
 
 def declared_terms(text: str, records: Records, shape: DosingShape) -> dict[str, Term]:

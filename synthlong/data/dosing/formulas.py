@@ -17,7 +17,6 @@ import pandas as pd
 
 from .endpoints import round_digits, round_to
 from .recipes import DOSE_NAMES, TOLERATED, CellTable, mistaken
-from .records import apart
 from .times import read_numbers
 from ..forms import Form, infer_form
 from ..panel import Floats
@@ -63,7 +62,7 @@ def _products(
         for names in sets:
             x = np.c_[np.ones(len(y)), logs[list(names)].to_numpy()]
             known = ~np.isnan(x.sum(axis=1) + y)
-            if len(np.unique(y[known])) < 8 or not apart(y[known], gate[known]):
+            if len(np.unique(y[known])) < 8 or not gate[known].varies(y[known]):
                 continue
             powers = np.linalg.lstsq(x[known], y[known])[0][1:]
             if np.std(y[known] - x[known, 1:] @ powers) > 0.1 * y[known].std():

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .coding import Codebook
+from .coding import Codebook, is_personal
 from .formulas import find_formulas
 from synthlong.data.dosing.recipes import (
     CellTable,
@@ -28,7 +28,6 @@ from .roles import plain_name
 from .shape import POSITION, DosingShape, quantities_of
 from .times import Offset, Restatement
 from ..forms import Form, dtype_name, infer_form, label_form
-from ..identifiers import IdMint
 from ..panel import Floats, Ints, Mask
 from ..protection import MIN_SUBJECTS, Gate
 from ..schema import Schema, infer_schema, number_ids
@@ -117,11 +116,11 @@ def _covariate_schema(
 ) -> Schema:
     position = pd.Series(subject).groupby(subject).cumcount()
     frame = pd.concat([position.rename(POSITION), table[names]], axis=1)
-    frame[id] = subject
+    frame[id] = table[id]
     k = label_subjects(min_subjects, subject.max() + 1)
     schema = infer_schema(frame, attrs, id, POSITION, None, static, kinds, {}, k)[0]
     suffix = {key: attrs[key] for key in ["text_suffix"] if key in attrs}
-    return replace(schema, mints=[IdMint.unlike(table[id])], attrs=schema.attrs | suffix)
+    return replace(schema, attrs=schema.attrs | suffix)
 
 
 def written_rows(
@@ -184,6 +183,8 @@ def infer_shape(
             recipe = target.derive(["type of row"])
         else:
             recipe = target.derive(list(static) if constant[name] else [*varying, *static])
+            if recipe and recipe.table and constant[name]:
+                recipe = None if is_personal(cells[name], cells[roles["id"]], k) else recipe
             if recipe is None and form.style != "label" and plain_name(name) in AFTER_DOSE:
                 recipe = target.recipe("time after dose")  # whatever mistakes the real one has
         if recipe is None:

@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from .endpoints import Endpoint, round_digits, round_to
-from .records import Records, apart, common, count_within, latest, pick
+from .records import Records, common, count_within, latest, pick
 from ..forms import Form
 from ..panel import Floats, Mask
 from ..protection import Gate
@@ -194,7 +194,7 @@ class Target:
         source = self.quantities[quantity]
         used = ~np.isnan(source + self.cells) & ~np.isin(self.quantities["type of row"], self.idle)
         x, y = source[used], self.cells[used]
-        if self.form.style == "label" or not apart(x, self.gate[used]) or not np.ptp(y):
+        if self.form.style == "label" or not self.gate[used].varies(x) or not np.ptp(y):
             return None
         if mistaken(x, y, self.unit).mean() < TOLERATED:
             return 1.0, 0.0
