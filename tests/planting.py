@@ -85,9 +85,9 @@ class Study:
         usual = rng.choice([np.nan, -25_567, 47_481])  # 1900-01-01 and 2099-12-31
         shape = rng.choice(["dense", "few", "none"])
         days = self._background(shape, owner, usual, rng.integers(17_000, 19_000, len(owner)))
-        # A day has few digits, so one that lies inside a range is drawn by chance now and then.
+        # A day has few digits, so one that lies inside any range is drawn by chance now and then.
         timed = rng.random() < 0.5
-        low = -40_000 if shape != "none" and not timed else 10_000
+        low = 10_000 if timed else rng.choice([-40_000, 50_000])
         days[planted] = self._planted(planted, low, low + 9000, 0) + timed * rng.uniform(0.1, 0.9)
         stamps = pd.Series(EPOCH + pd.to_timedelta(days, "D")).dt.round("s")
         own = stamps[planted].drop_duplicates()

@@ -19,10 +19,15 @@ KINDS = ("cohort", "events", "measurements")
 ROUNDS = range(*map(int, os.environ.get("GATE_ROUNDS", "1").split(":")))  # "1:20" for a longer run
 
 
-def quick(method):
+def quick(method, preset):
+    """The method, with as little training as it takes."""
     if method.startswith("vambn"):
-        return sl.Vambn(METHODS[method][1]["variant"], changes={"epochs": 1})
-    return sl.HealthGan(epochs=1) if method == "healthgan" else fresh_generator(method)
+        return sl.Vambn(METHODS[method][1]["variant"], preset, changes={"epochs": 1})
+    settings = {"preset": preset, "epochs": 1}
+    generator = fresh_generator(method)
+    return type(generator)(
+        **{name: settings[name] for name in settings.keys() & generator.settings}
+    )
 
 
 def leaks(kind, generator, seed, path, monkeypatch=None):
@@ -68,10 +73,8 @@ def test_no_secret_leaves_with_a_release(kind, seed, tmp_path, monkeypatch):
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("turn", ROUNDS)
 def test_no_secret_leaves_with_any_generator(kind, method, turn, tmp_path):
-    seed = [turn, KINDS.index(kind), list(METHODS).index(method)]
-    assert not leaks(
-        kind, quick(method), 1000 + int(np.ravel_multi_index(seed, (999, 3, 20))), tmp_path / "m"
-    )
+    seed = 1000 + 99 * turn + 33 * KINDS.index(kind) + list(METHODS).index(method)
+    assert not leaks(kind, quick(method, ("default", "paper")[seed % 2]), seed, tmp_path / "m")
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -84,6 +84,7 @@ def phones(rng, size):
         ("x", lambda rng: [f"+{x}" for x in phones(rng, 25)]),
         ("x", lambda rng: [f"home{i // 20}@example.org" for i in range(N)]),
         ("x", lambda rng: ["lives with her aunt since the fire in March"] * 7),
+        ("x", lambda rng: np.repeat(rng.integers(2_000_000, 9_999_999, N // 2), 2)),
         ("Telephone2", lambda rng: phones(rng, 40) % 10**7),
         ("household_id", lambda rng: np.arange(N) // 3),
         ("surname", lambda rng: rng.choice(["Abara", "Berg", "Costa"], N)),
@@ -105,6 +106,7 @@ def test_identifiers_are_emptied_however_few_or_shared(name, make, rng):
         ("education", lambda rng: rng.choice(["some years of college but no degree", "none"], N)),
         ("snomed", lambda rng: rng.choice([444814009, 195662009, 162864005], N)),
         ("income", lambda rng: rng.integers(100, 300, N) * 100_000),
+        ("band", lambda rng: [f"{i % 4 + 1}0,000 to {i % 4 + 1}9,999" for i in range(32)]),
         ("site_id", lambda rng: rng.integers(1, 21, N)),
         ("mother_age", lambda rng: rng.integers(18, 45, N)),
         ("partner", lambda rng: rng.integers(0, 2, N)),
@@ -134,6 +136,18 @@ def test_a_pointer_points_at_other_synthetic_subjects(style, targets, rng):
     assert fake[name].dtype == table[name].dtype and 0.25 < len(filled) / len(fake) < 0.55
     assert filled[name].isin(fake.id).all() and not filled[name].isin(ids).any()
     assert (filled[name] != filled.id).all() and (filled.groupby("id")[name].nunique() == 1).all()
+
+
+@pytest.mark.parametrize(
+    "ids, values",
+    [
+        (np.r_[1:21, 700_001:700_181], [1, 2]),
+        (np.arange(1, N + 1) * 10, range(10, 110, 10)),
+        (np.arange(N) + 2001, range(2001, 2020)),
+    ],
+)
+def test_values_that_happen_to_be_ids_point_at_nobody(ids, values, rng):
+    assert column(visits(ids, x=rng.choice(values, N)), "x").kind != "identifier"
 
 
 def test_subjects_who_point_at_each_other_need_no_header():

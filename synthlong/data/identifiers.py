@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['USUAL_FAMILY', 'LARGEST_FAMILY', 'is_identifier', 'spelling', 'largest_family', 'episode_starts', 'is_nested',
-           'Pointing', 'find_pointing', 'pointed_at', 'IdMint']
+           'IdMint', 'Pointing', 'KnownIds', 'find_pointing', 'pointed_at']
 
 # %% ../../nbs/data/05_identifiers.ipynb #0bcf83d8
 import re
@@ -25,10 +25,8 @@ _CONTACT_WORDS = r"\b(\w*phone\w*|tel|telefon\w*|mobile?|fax|mrn|ssn|nhs|iban|pa
 _NAME_WORDS = (
     r"\b(first|last|sur|fore|given|family|full|middle|maiden|patient|subject|vor|nach) ?name$"
 )
-_TEXT_WORDS = (
-    r"^name$|\b(address|street|e ?mail|initials)\b"
-    r"|\b(notes?|comments?|remarks?|memo|narrative|free ?text)\b"
-)
+_ADDRESS_WORDS = r"^name$|\b(address|street|e ?mail|initials)\b"
+_NOTE_WORDS = r"\b(notes?|comments?|remarks?|memo|narrative|free ?text)\b"
 _CONTACT = r"\S+@\S+\.\w+|\+\d[\d ()./-]{7,}|\(?\d{3}\)?[ .-]\d{2,3}[ .-]\d{4}"
 
 # %% ../../nbs/data/05_identifiers.ipynb #4e8476da
@@ -39,7 +37,8 @@ def _header_has(words: str, name: object) -> bool:
 
 def _narrow(count: Ints, gate: Gate) -> bool:
     """Whether most holders share their value with no more than a large household."""
-    return bool(count[count <= 2 * gate.min_subjects].sum() > count.sum() / 2)
+    most = min(2 * gate.min_subjects, gate.count() / 3)  # in a tiny cohort, any label has few
+    return bool(count[count <= most].sum() > count.sum() / 2)
 
 
 def _is_text(name: object, text: pd.Series, count: Ints, gate: Gate) -> bool:
@@ -48,9 +47,11 @@ def _is_text(name: object, text: pd.Series, count: Ints, gate: Gate) -> bool:
         return True
     if _header_has(_NAME_WORDS, name) and len(text) > 2:
         return True
-    if _header_has(f"{_TEXT_WORDS}|{_NAME_WORDS}", name):
-        if rare.any() or _narrow(count, gate) or words.mean() >= 3:
-            return True
+    if _header_has(_NOTE_WORDS, name) and words.mean() >= 3:
+        return True
+    named = _header_has(f"{_NAME_WORDS}|{_ADDRESS_WORDS}|{_NOTE_WORDS}", name)
+    if named and (rare.any() or _narrow(count, gate)):
+        return True
     sentences = words >= 6
     if sentences.any() and _narrow(count, gate) and count[sentences].sum() >= count.sum() / 2:
         return True
@@ -70,18 +71,20 @@ def _is_serial(name: object, digits: pd.Series, count: Ints, one_each: bool, gat
         return False
     if _header_has(_CONTACT_WORDS, name) and np.median(length) >= 5:
         return True
-    return bool(one_each and np.median(length) >= 8 and _narrow(count[real], gate))
+    bands = digits.str.fullmatch(r"\d+(000|001)\d+(000|999)").mean() >= 0.5  # "10,000 to 19,999"
+    return bool(one_each and np.median(length) >= 8 and not bands and _narrow(count[real], gate))
 
 
 def _is_numbering(name: object, distinct: Floats, count: Ints, one_each: bool, gate: Gate) -> bool:
     if len(distinct) < 2 * gate.min_subjects:
         return False
-    if (count == 1).mean() < 0.95:
-        mostly_rare = count[~gate.admits(count)].sum() > count.sum() / 2
-        return bool(one_each and mostly_rare and _header_has(r"\b(id|nr)$", name))
     low, high = np.quantile(distinct, [0.02, 0.98])
-    running = high - low < 1.5 * len(distinct)
     long_and_even = low >= 1e5 and (high < 10 * low or np.median(distinct) >= 1e7)
+    if (count == 1).mean() < 0.95:  # a household's number, perhaps
+        mostly_rare = count[~gate.admits(count)].sum() > count.sum() / 2
+        unrounded = long_and_even and (distinct % 5 == 0).mean() < 0.5
+        return bool(one_each and mostly_rare and (unrounded or _header_has(r"\b(id|nr)$", name)))
+    running = high - low < 1.5 * len(distinct)
     return bool(running or long_and_even or _header_has(f"{_NUMBER_WORDS}|{_CONTACT_WORDS}", name))
 
 
@@ -97,13 +100,17 @@ def is_identifier(
     if not len(distinct) or not (numbers or form.style == "label"):
         return False
     one_each = bool(count.sum() <= 1.5 * gate.count(~np.isnan(values)))
+    some = slice(None, None, 1 + len(distinct) // 2000)
     if numbers:
-        digits = pd.Series([f"{x:.0f}" for x in np.abs(distinct)])
+        digits = pd.Series([f"{x:.0f}" for x in np.abs(distinct[some])])
         found = _is_numbering(name, distinct, count, one_each, gate)
     else:
         text = pd.Series([label_key(form.labels[int(i)]).strip() for i in distinct])
-        digits, found = text.str.replace(r"\D", "", regex=True), _is_text(name, text, count, gate)
-    return found or _is_serial(name, digits, count, one_each, gate)
+        digits, found = (
+            text[some].str.replace(r"\D", "", regex=True),
+            _is_text(name, text, count, gate),
+        )
+    return found or _is_serial(name, digits, count[some], one_each, gate)
 
 # %% ../../nbs/data/05_identifiers.ipynb #ca19c834
 _FAMILY_WORDS = (
@@ -149,92 +156,6 @@ def is_nested(values: Floats, panel: Panel, gate: Gate) -> bool:
     repeats_and_changes = gate.passes(steps == 0) and gate.passes(np.abs(steps) > 0)
     return bool(count.max() == 1 and one_run_each and repeats_and_changes)
 
-# %% ../../nbs/data/05_identifiers.ipynb #e27bb2a1
-_RELATION_WORDS = (
-    r"\b(mother|father|mom|dad|parent|spouse|partner|twin|sib(ling)?|proband|index( case| patient)?"
-    r"|contact|donor|carer|caregiver|match(ed)?( case| control| to)?|\w+ed by) ?(id|nr|no)?$"
-)
-
-
-class Pointing(NamedTuple):
-    """How a column points at subjects."""
-
-    one_in: int  # so many subjects is pointed at; 0 if each points at themselves
-    nobody: Any  # a placeholder that many have, or None
-
-
-def _keys(cells: pd.Series, numbers: bool) -> pd.Index:
-    if numbers:
-        return pd.Index(pd.to_numeric(cells.astype(object), errors="coerce").astype(float))
-    return pd.Index(spelling(cells.astype(object).map(label_key)))
-
-
-def _beyond_chance(matched: Floats, tried: int, ids: Floats) -> bool:
-    """Whether so many of the `tried` whole numbers would hardly be ids by accident."""
-    low, high = float(matched.min()), float(matched.max())
-    nearby = ((ids > low) & (ids < high)).sum() / max(high - low - 1, 1)
-    overall = len(ids) / (float(ids.max()) + 1 - min(float(ids.min()), 0))
-    if low >= 10_000 and overall < 0.1 and len(matched) >= 0.9 * tried:
-        return True  # a measurement would not keep to so narrow a stretch of long numbers
-    return bool(bdtrc(len(matched) - 1, tried, min(max(nearby, overall), 1)) < 1e-4)
-
-
-def _mutual(source: Ints, target: Ints) -> bool:
-    pairs = set(zip(source.tolist(), target.tolist(), strict=True))
-    return len(pairs) >= 6 and np.mean([(b, a) in pairs for a, b in pairs]).item() >= 0.9
-
-
-def find_pointing(cells: pd.Series, ids: pd.Series, gate: Gate) -> Pointing | None:
-    """How `cells` point at the subjects in `ids`, if they do."""
-    if cells.dtype.kind in "bmM" or not cells.count():
-        return None
-    code, distinct = pd.factorize(cells)
-    if cells.dtype.kind == "f" and np.modf(distinct.to_numpy(float))[0].any():
-        return None
-    source, everyone = pd.factorize(ids)
-    numbers = pd.to_numeric(pd.Series(everyone[:1000], dtype=object), errors="coerce").notna().all()
-    if not numbers and types.is_numeric_dtype(cells):
-        return None
-    known, own = (_keys(pd.Series(values), bool(numbers)) for values in (everyone, distinct))
-    subject, known = pd.factorize(known, use_na_sentinel=False)
-    place, count = known.get_indexer(own), gate.tally(code, len(distinct))
-    # A placeholder is the commonest value, and does not look like an absent subject's id.
-    top = int(count.argmax())
-    plain = place[top] < 0 and bool(re.fullmatch(r"\D*|-?(0+|9+)|-\d+", label_key(distinct[top])))
-    matched, tried = place >= 0, len(distinct) - plain
-    if not matched.any() or matched.sum() < tried / 2:
-        return None
-    pointing: Mask = np.r_[matched, False][code]
-    source, target = subject[source[pointing]], place[code[pointing]]
-    if numbers:
-        found = own[matched].to_numpy(float)
-        named = _header_has(_RELATION_WORDS, cells.name) and found.max() > 12
-        likely = named or _beyond_chance(found, tried, known.dropna().to_numpy(float))
-        if not (
-            likely
-            or (source == target).mean() > 0.99
-            or _mutual(source[source != target], target[source != target])
-        ):
-            return None
-    elif own[matched].str.len().max() < 3 and not _header_has(_RELATION_WORDS, cells.name):
-        return None  # ids such as A and B are anybody's labels
-    one_in = 0 if (source == target).all() else max(round(len(known) / matched.sum()), 2)
-    return Pointing(
-        one_in, distinct[top : top + 1].tolist()[0] if plain and gate.admits(count)[top] else None
-    )
-
-
-def pointed_at(panel: Panel, one_in: int, earlier: int) -> Ints:
-    """The number of whom each synthetic subject points at, after `earlier` in other batches."""
-    own = np.arange(panel.n_subjects)
-    if not one_in:
-        return own + earlier
-    target = (own + earlier - 1) // one_in * one_in
-    target[target < 0] = min(1, panel.n_subjects - 1)
-    members = pd.Series(own).groupby(panel.group)
-    first, last = (members.transform(end).to_numpy() for end in ("first", "last"))
-    return np.where(first < last, np.where(own == first, last, first) + earlier, target)
-
 # %% ../../nbs/data/05_identifiers.ipynb #67e35b4e
 @dataclass
 class IdMint:
@@ -276,3 +197,103 @@ class IdMint:
             ids = ids.fillna(int(blank)) if types.is_number(blank) else ids
             ids = cast(ids, "int64" if (ids > exact).any() else self.dtype)
         return ids.astype("category") if self.categorical else ids
+
+# %% ../../nbs/data/05_identifiers.ipynb #e27bb2a1
+_RELATION_WORDS = (
+    r"\b(mother|father|mom|dad|parent|spouse|partner|twin|sib(ling)?|proband|index( case| patient)?"
+    r"|contact|donor|carer|caregiver|match(ed)?( case| control| to)?|\w+ed by) ?(id|nr|no)?$"
+)
+
+
+class Pointing(NamedTuple):
+    """How a column points at subjects."""
+
+    one_in: int  # so many subjects is pointed at; 0 if each points at themselves
+    nobody: Any  # a placeholder that many have, or None
+
+
+def _keys(cells: pd.Series, numbers: bool) -> pd.Index:
+    if numbers:
+        plain = cells if types.is_numeric_dtype(cells) else cells.astype(object)
+        return pd.Index(pd.to_numeric(plain, errors="coerce").astype(float))
+    return pd.Index(spelling(cells.astype(object).map(label_key)))
+
+
+class KnownIds:
+    """The real ids, for looking up the values of other columns."""
+
+    def __init__(self, ids: pd.Series) -> None:
+        source, distinct = pd.factorize(ids)
+        first = pd.Series(distinct[:1000], dtype=object)
+        self.numbers = bool(pd.to_numeric(first, errors="coerce").notna().all())
+        subject, self.keys = pd.factorize(_keys(pd.Series(distinct), self.numbers))
+        self.subject = subject[source]  # each row's place among the keys
+        self.mint = IdMint.unlike(ids)
+
+
+def _beyond_chance(matched: Floats, tried: int, ids: Floats) -> bool:
+    """Whether so many of the `tried` whole numbers would hardly be ids by accident."""
+    low, high = float(matched.min()), float(matched.max())
+    # Ids may crowd anywhere: between the matches, up to them, overall, or on round numbers.
+    between = ((ids > low) & (ids < high)).sum() / max(high - low - 1, 1)
+    from_zero = max((ids <= end).sum() / (abs(end) + 1) for end in (high, float(ids.max())))
+    stride = np.gcd.reduce(ids[ids < 2**53].astype(np.int64))
+    if low >= 10_000 and stride * from_zero < 0.1 and len(matched) >= 0.9 * tried:
+        return True  # a measurement would not keep to so narrow a stretch of long numbers
+    chance = min(stride * max(between, from_zero), 1)
+    return bool(bdtrc(len(matched) - 1, tried, chance) < 1e-4)
+
+
+def _mutual(source: Ints, target: Ints) -> bool:
+    pairs = set(zip(source.tolist(), target.tolist(), strict=True))
+    return len(pairs) >= 6 and np.mean([(b, a) in pairs for a, b in pairs]).item() >= 0.9
+
+
+def find_pointing(cells: pd.Series, ids: KnownIds, gate: Gate) -> Pointing | None:
+    """How `cells` point at the subjects in `ids`, if they do."""
+    if cells.dtype.kind in "bmM" or not cells.count():
+        return None
+    code, distinct = pd.factorize(cells)
+    if cells.dtype.kind == "f" and np.modf(distinct.to_numpy(float))[0].any():
+        return None
+    numbers, known = ids.numbers, ids.keys
+    if not numbers and types.is_numeric_dtype(cells):
+        return None
+    own = _keys(pd.Series(distinct), numbers)
+    place, count = known.get_indexer(own), gate.tally(code, len(distinct))
+    # A placeholder is the commonest value, and does not look like an absent subject's id.
+    top = int(count.argmax())
+    plain = place[top] < 0 and bool(re.fullmatch(r"\D*|-?(0+|9+)|-\d+", label_key(distinct[top])))
+    matched, tried = place >= 0, len(distinct) - plain
+    if not matched.any() or matched.sum() < tried / 2:
+        return None
+    pointing: Mask = np.r_[matched, False][code]
+    source, target = ids.subject[pointing], place[code[pointing]]
+    if numbers:
+        found = own[matched].to_numpy(float)
+        named = _header_has(_RELATION_WORDS, cells.name) and found.max() > 12
+        likely = named or _beyond_chance(found, tried, known.to_numpy(float))
+        if not (
+            likely
+            or (source == target).mean() > 0.99
+            or _mutual(source[source != target], target[source != target])
+        ):
+            return None
+    elif own[matched].str.len().max() < 3 and not _header_has(_RELATION_WORDS, cells.name):
+        return None  # ids such as A and B are anybody's labels
+    one_in = 0 if (source == target).all() else max(round(len(known) / matched.sum()), 2)
+    return Pointing(
+        one_in, distinct[top : top + 1].tolist()[0] if plain and gate.admits(count)[top] else None
+    )
+
+
+def pointed_at(panel: Panel, one_in: int, earlier: int) -> Ints:
+    """The number of whom each synthetic subject points at, after `earlier` in other batches."""
+    own = np.arange(panel.n_subjects)
+    if not one_in:
+        return own + earlier
+    target = (own + earlier - 1) // one_in * one_in
+    target[target < 0] = min(1, panel.n_subjects - 1)
+    members = pd.Series(own).groupby(panel.group)
+    first, last = (members.transform(end).to_numpy() for end in ("first", "last"))
+    return np.where(first < last, np.where(own == first, last, first) + earlier, target)

@@ -23,6 +23,7 @@ from .errors import InputError, StatisticalWarning, find_column
 from .forms import Form, infer_form, label_key
 from synthlong.data.identifiers import (
     IdMint,
+    KnownIds,
     episode_starts,
     find_pointing,
     largest_family,
@@ -292,14 +293,14 @@ def _check_size(id: Hashable, group: Hashable | None, subjects: int, gate: Gate)
 
 def _variables(
     cells: pd.Series,
-    ids: pd.Series,
+    ids: KnownIds,
     gate: Gate,
     kind: str | None,
     pattern: str | None,
     attrs: Mapping[Any, Any],
 ) -> list[Column]:
     if kind is None and (pointing := find_pointing(cells, ids, gate)):
-        return [as_pointer(cells, pointing, IdMint.unlike(ids), gate)]
+        return [as_pointer(cells, pointing, ids.mint, gate)]
     columns = infer_columns(cells, gate, kind, pattern, _labelled_values(attrs, cells))
     if len(columns[-1].form.labels) > MAX_LEVELS:
         raise InputError(
@@ -328,7 +329,7 @@ def infer_schema(
     gate = Gate.of(subject, groups, min_subjects, family)
     _check_size(id, group, len(everyone), gate)
     check_width(table.shape[1])
-    columns: list[Column] = []
+    ids, columns = KnownIds(table[id]), list[Column]()
     for name, cells in table.items():
         if kinds.get(name, KINDS[0]) not in KINDS:
             raise InputError(f"The kind of column '{name}' must be one of {', '.join(KINDS)}.")
@@ -336,8 +337,8 @@ def infer_schema(
             place = len(columns)
             columns.append(_time_column(cells, gate, dates.get(name)))
         elif name not in (id, group):
-            columns += _variables(cells, table[id], gate, kinds.get(name), dates.get(name), attrs)
-    mints = [IdMint.unlike(table[name]) for name in (id, group) if name is not None]
+            columns += _variables(cells, ids, gate, kinds.get(name), dates.get(name), attrs)
+    mints = [ids.mint] if group is None else [ids.mint, IdMint.unlike(table[group])]
     attrs = safe_attrs(attrs, columns)
     schema = Schema(
         list(table.columns),
