@@ -55,8 +55,9 @@ class Plot:
         # A browser has glyphs that Matplotlib's font lacks, so its warning would mislead.
         with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph")
-            figure = Figure(self.size, layout="tight")
-            self.draw(figure)
+            self.draw(figure := Figure(self.size))
+            figure.tight_layout()
+            figure.set_layout_engine(None)  # with an engine, saving draws everything twice
             figure.savefig(
                 target, format=format, dpi=110, metadata={"Date": None} if format == "svg" else None
             )

@@ -86,8 +86,8 @@ class VisitChain(Generator):
 
     @property
     def guard_(self) -> str:
-        self._fitted()
-        size = self.learned_.relay
+        n, relay = self._fitted().n_subjects, self.learned_.relay
+        worth = n * relay / (n + relay)  # the two samples' variances add
         return (
             f"the model was blurred by fitting it anew on {size:,} synthetic subjects"
             if size
