@@ -89,9 +89,7 @@ class VisitChain(Generator):
         n, relay = self._fitted().n_subjects, self.learned_.relay
         worth = n * relay / (n + relay)  # the two samples' variances add
         return (
-            f"the model was blurred by fitting it anew on {size:,} synthetic subjects"
-            if size
-            else ""
+            f"the model was blurred, to tell as much as {worth:,.0f} real subjects" if relay else ""
         )
 
     def _learn(self, panel: Panel, rng: np.random.Generator) -> Learned:
