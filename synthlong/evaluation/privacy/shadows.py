@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['MAX_AUDITED', 'MAX_AUDITED_CELLS', 'MAX_TIMES', 'MAX_DRAWN_CELLS', 'MIN_GUESSES', 'MAX_GUESSES', 'MAX_PAIRS',
-           'MAX_NEURAL_PAIRS', 'Shadows', 'attack_shadows']
+           'MAX_NEURAL_PAIRS', 'USUAL_COLUMNS', 'Shadows', 'attack_shadows']
 
 # %% ../../../nbs/evaluation/privacy/04_shadows.ipynb #8e0e1415
 import warnings
@@ -25,6 +25,7 @@ from ...stats.workers import run_all
 MAX_AUDITED, MAX_AUDITED_CELLS = 6000, 3_000_000
 MAX_TIMES, MAX_DRAWN_CELLS = 8, 1_000_000
 MIN_GUESSES, MAX_GUESSES, MAX_PAIRS, MAX_NEURAL_PAIRS = 400, 6000, 12, 2
+USUAL_COLUMNS = 80  # summed over the pairs
 
 # %% ../../../nbs/evaluation/privacy/04_shadows.ipynb #5453d8bd
 @dataclass
@@ -92,7 +93,8 @@ def attack_shadows(
         risk = measure_risk(guess(traces, member, surplus), member, unit, rng)
         shadows = Shadows(risk, len(member), targets, half, pair[0])
         # One pair overstates the risk, so it can clear a model but hardly condemn one.
-        settled = not -1 < risk.doubt(budget) < (3 if len(member) > 2 else 10)
-        if settled and member.sum() >= MIN_GUESSES:
+        doubt, pairs = risk.doubt(budget), len(member) // 2
+        settled = not -1 < doubt < (3 if pairs > 1 else 10) and member.sum() >= MIN_GUESSES
+        if settled or (doubt < 0 and pairs > max(USUAL_COLUMNS / len(space.columns), 1)):
             break
     return shadows
