@@ -125,8 +125,7 @@ class Risk:
         )
 
 
-_GRID = np.array([0, FALSE_POSITIVES, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 1])
-_TRIED = np.isin(_GRID, [FALSE_POSITIVES, 0.05, 0.2, 0.35, 0.5])
+_GRID = np.r_[0, FALSE_POSITIVES, np.linspace(0.02, 1, 99)]
 
 
 def _true_positives(ranked: Mask, weight: Floats) -> Floats:
@@ -141,7 +140,7 @@ def measure_risk(scores: Floats, member: Mask, unit: Ints, rng: np.random.Genera
     fit, subject = np.unravel_index(order, scores.shape)
     ranked, size, pairs = member.ravel()[order], int(unit.max()) + 1, len(scores) // 2
     true = _true_positives(ranked, np.ones(len(order)))
-    best = np.flatnonzero(_TRIED)[(true - _GRID)[_TRIED].argmax()]
+    best = (true - _GRID)[1:-1].argmax() + 1
     resampled = (rng.poisson(1, size)[unit[subject]].astype(float) for _ in range(RESAMPLES))
     se = np.std([_true_positives(ranked, weight) for weight in resampled], axis=0)
     if pairs > 2:
@@ -149,4 +148,4 @@ def measure_risk(scores: Floats, member: Mask, unit: Ints, rng: np.random.Genera
         se = np.maximum(se, np.std(without, axis=0) * np.sqrt(pairs - 1))
     figures = max(true[best] - _GRID[best], 0), se[best], true[1], se[1]
     advantage, advantage_se, found, found_se = map(float, figures)
-    return Risk(advantage, advantage_se, found, found_se, np.array([_GRID, true]))
+    return Risk(advantage, advantage_se, found, found_se, np.array([_GRID, true])[:, ::10])

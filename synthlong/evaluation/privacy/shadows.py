@@ -75,7 +75,8 @@ def attack_shadows(
         list[tuple[Floats, Floats]](),
     )
     most = MAX_NEURAL_PAIRS if model.neural else min(max(MAX_GUESSES // len(targets), 2), MAX_PAIRS)
-    shadows = None
+    # More than the table itself comes nearer to the budget, and is measured more closely.
+    shadows, guesses = None, MIN_GUESSES * (1 if times <= 1 else 3)
     for _ in range(most):
         half = rng.permutation(unit.max() + 1)[unit] % 2 == 0
         tasks = [
@@ -94,7 +95,7 @@ def attack_shadows(
         shadows = Shadows(risk, len(member), targets, half, pair[0])
         # One pair overstates the risk, so it can clear a model but hardly condemn one.
         doubt, pairs = risk.doubt(budget), len(member) // 2
-        settled = not -1 < doubt < (3 if pairs > 1 else 10) and member.sum() >= MIN_GUESSES
+        settled = not -1 < doubt < (3 if pairs > 1 else 10) and member.sum() >= guesses
         if settled or (doubt < 0 and pairs > max(USUAL_COLUMNS / len(space.columns), 1)):
             break
     return shadows
