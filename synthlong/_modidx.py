@@ -1515,6 +1515,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                  'synthlong/evaluation/events.py'),
                                              'synthlong.evaluation.events._quartiles': ( 'evaluation/events.html#_quartiles',
                                                                                          'synthlong/evaluation/events.py'),
+                                             'synthlong.evaluation.events._safe_summary': ( 'evaluation/events.html#_safe_summary',
+                                                                                            'synthlong/evaluation/events.py'),
                                              'synthlong.evaluation.events._shown_kinds': ( 'evaluation/events.html#_shown_kinds',
                                                                                            'synthlong/evaluation/events.py'),
                                              'synthlong.evaluation.events._width': ( 'evaluation/events.html#_width',

@@ -69,6 +69,10 @@ def test_no_secret_leaves_with_a_release(kind, seed, tmp_path, monkeypatch):
     assert not leaks(kind, sl.VisitChain(), seed, tmp_path / "m", monkeypatch)
 
 
+def test_no_quartile_of_an_interval_is_one_subjects_time(tmp_path, monkeypatch):
+    assert not leaks("events", sl.VisitChain(), 5, tmp_path / "m", monkeypatch)
+
+
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("turn", ROUNDS)

@@ -30,6 +30,7 @@ from synthlong.evaluation.tally import (
 )
 from .variables import Finding
 from ..plots.style import LINES, Plot, shorten
+from ..stats.quantiles import fit_marginal
 
 MAX_KINDS, MAX_PLOTS = 20, 6
 
@@ -73,16 +74,30 @@ def _width(bins: Binning) -> str:
     return f"{width / size:g}{unit}"
 
 
+def _safe_summary(values: Floats, gate: Gate, quartiles: bool) -> Floats:
+    """Three quartiles that are nobody's own value, or three times a mean that shows none."""
+    if quartiles:
+        return fit_marginal(values, gate).quantile(np.array(QUARTILES))
+    return np.full(3, values.clip(*gate.range(values)).mean())
+
+
 def _profile(
-    figure: Figure, title: str, cubes: list[Floats], bins: Binning, shared: Mask, quartiles: bool
+    figure: Figure,
+    title: str,
+    cubes: list[Floats],
+    bins: Binning,
+    gates: list[Gate],
+    quartiles: bool,
 ) -> None:
     axes, x = figure.subplots(), np.arange(1, bins.count + 1)
-    shown = np.where(shared, 1, np.nan)
-    for line, cube in zip(LINES.values(), cubes, strict=True):
+    shown = np.flatnonzero(gates[0].columns(cubes[0] > 0))
+    for line, cube, gate in zip(LINES.values(), cubes, gates, strict=True):
+        low, middle, high = summary = np.full((3, bins.count), np.nan)
+        for i in shown:
+            summary[:, i] = _safe_summary(cube[:, i], gate, quartiles)
         if quartiles:
-            low, middle, high = np.quantile(cube, QUARTILES, axis=0) * shown
             axes.fill_between(x, low, high, color=line["color"], alpha=0.18, linewidth=0)
-        axes.plot(x, middle if quartiles else cube.mean(axis=0) * shown, **line)
+        axes.plot(x, middle, **line)
     axes.set(
         title="\n".join(shorten(part, 36) for part in title.split(", ", 1)),
         xlabel=f"interval of {_width(bins)}",
@@ -215,10 +230,10 @@ def score_events(
             log.cubes[names.index(name)][inside[log.chosen]]
             for log, inside in zip((ours, theirs), groups[group], strict=True)
         ]
-        shared = ours.gate[groups[group][0][ours.chosen]].columns(cubes[0] > 0)
-        if shared.sum() > 1:  # one interval makes no line
+        gates = [ours.gate[groups[group][0][ours.chosen]], Gate.singly(len(cubes[1]), 1)]
+        if gates[0].columns(cubes[0] > 0).sum() > 1:  # one interval makes no line
             draw = partial(
-                _profile, title=title, cubes=cubes, bins=bins, shared=shared, quartiles=banded
+                _profile, title=title, cubes=cubes, bins=bins, gates=gates, quartiles=banded
             )
             plots.append(Plot(title, draw))
     unit = "minutes" if real.clock.timed else "the log's own unit"
