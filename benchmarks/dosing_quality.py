@@ -18,7 +18,7 @@ import synthlong as sl
 from synthlong.datasets.trial import simulate_trial
 
 GENERATORS = {
-    "PopulationModel": sl.PopulationModel,
+    "PopulationModel": lambda: sl.PopulationModel(risk=None),
     "Avatar": sl.Avatar,
     "Pca": sl.Pca,
     "Avatar, paper": lambda: sl.Avatar("paper"),

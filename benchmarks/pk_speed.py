@@ -58,16 +58,19 @@ def textbook(study: sl.Dosing, start: dict[str, float]) -> float:
 
 def file_to_file(source: Path) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        synthetic = sl.PopulationModel().fit(sl.read_dosing(source), seed=0).sample(seed=1)
+        synthetic = sl.PopulationModel(risk=None).fit(sl.read_dosing(source), seed=0).sample(seed=1)
         sl.write_table(synthetic.table, Path(folder, "synthetic.csv"))
 
 
 def main(folder: Path) -> None:
-    plain = sl.PopulationModel(compartments=1, error="additive")
+    plain = sl.PopulationModel(compartments=1, error="additive", risk=None)
     for name in ("theo_sd.csv", "warfarin.csv"):
         study = sl.read_dosing(folder / name)
         fit, curve = seconds(fit_study, study.records, study.shape, Choices(1, "additive"))
-        whole, search = seconds(plain.fit, study)[1], seconds(sl.PopulationModel().fit, study)[1]
+        whole, search = (
+            seconds(plain.fit, study)[1],
+            seconds(sl.PopulationModel(risk=None).fit, study)[1],
+        )
         start = {name: float(f"{value:.1g}") for name, value in plain.typical_.items()}
         objective, slow = seconds(textbook, study, start, repeats=1)
         print(
@@ -79,7 +82,9 @@ def main(folder: Path) -> None:
     print(f"{source.name}: file to file {seconds(file_to_file, source, repeats=1)[1]:.1f} s")
     table = sl.read_dosing(source).table
     larger = sl.Dosing(pd.concat([table.assign(ID=table.ID + 1000 * i) for i in range(10)]))
-    print(f"ten copies of it: fit {seconds(sl.PopulationModel().fit, larger, repeats=1)[1]:.1f} s")
+    print(
+        f"ten copies of it: fit {seconds(sl.PopulationModel(risk=None).fit, larger, repeats=1)[1]:.1f} s"
+    )
 
 
 if __name__ == "__main__":
