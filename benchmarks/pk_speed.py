@@ -82,9 +82,8 @@ def main(folder: Path) -> None:
     print(f"{source.name}: file to file {seconds(file_to_file, source, repeats=1)[1]:.1f} s")
     table = sl.read_dosing(source).table
     larger = sl.Dosing(pd.concat([table.assign(ID=table.ID + 1000 * i) for i in range(10)]))
-    print(
-        f"ten copies of it: fit {seconds(sl.PopulationModel(risk=None).fit, larger, repeats=1)[1]:.1f} s"
-    )
+    spent = seconds(sl.PopulationModel(risk=None).fit, larger, repeats=1)[1]
+    print(f"ten copies of it: fit {spent:.1f} s")
 
 
 if __name__ == "__main__":

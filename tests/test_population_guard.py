@@ -80,6 +80,11 @@ def test_rules_and_keys_hold_at_every_setting(n, risk):
     assert ("too small" in model.guard_) == (n < 40 or risk < 0.1)
 
 
+def test_a_tiny_irregular_study_comes_back_valid(shared):
+    study = sl.read_dosing(shared / "data" / "dosing" / "nimoData.csv")
+    assert not check_validity(study, sl.PopulationModel().fit(study, seed=0).sample(seed=0))[1]
+
+
 def test_limits_that_subjects_crowd_against_hold():
     table, rng = simulate_trial(90, days=2).drop(columns="NTIME"), np.random.default_rng(0)
     age, entry = (rng.integers(*ends, 90)[table.ID - 1] for ends in ((18, 66), (0, 60)))

@@ -20,7 +20,7 @@ from .records import DOSE, SAMPLE, Records, common, pick
 from .roles import Roles, plain_name
 from ..errors import InputError
 from ..forms import infer_form
-from ..identifiers import find_pointing, is_identifier
+from ..identifiers import KnownIds, find_pointing, is_identifier
 from ..panel import Floats
 from ..protection import Gate
 
@@ -113,7 +113,7 @@ def arm_keys(events: pd.DataFrame, table: pd.DataFrame, names: Sequence[Hashable
 def is_personal(cells: pd.Series, ids: pd.Series, min_subjects: int) -> bool:
     """Whether a column holds identifiers or other subjects' ids. A few may share those."""
     gate, form = Gate(pd.factorize(ids)[0], min_subjects), infer_form(cells)
-    return bool(find_pointing(cells, ids, gate)) or is_identifier(
+    return bool(find_pointing(cells, KnownIds(ids), gate)) or is_identifier(
         cells.name, form, form.read(cells), gate
     )
 
