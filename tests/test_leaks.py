@@ -138,6 +138,13 @@ def test_a_pointer_points_at_other_synthetic_subjects(style, targets, rng):
     assert (filled[name] != filled.id).all() and (filled.groupby("id")[name].nunique() == 1).all()
 
 
+def test_a_pointer_points_at_given_subjects(rng):
+    real = sl.Cohort(visits(mother_id=rng.integers(1, N, 80)), "id", "week")
+    people = pd.DataFrame({"id": [f"given {i}" for i in range(60)]})
+    fake = sl.VisitChain().fit(real, seed=0).sample(given=people, seed=0).table
+    assert fake.mother_id.count() and fake.mother_id.dropna().isin(people.id).all()
+
+
 @pytest.mark.parametrize(
     "ids, values",
     [

@@ -143,6 +143,7 @@ class Schema:
         self,
         panel: Panel,
         used: Counter[Hashable] | None = None,  # how many ids earlier batches took; it is updated
+        ids: pd.Series | None = None,  # one for each subject, in place of new ones
     ) -> pd.DataFrame:
         """The table that `panel` stands for, with new ids."""
         taken = Counter[Hashable]() if used is None else used
@@ -154,6 +155,8 @@ class Schema:
 
         earlier = taken[self.id]
         cells = {self.id: new_ids(self.id, self.mints[0], panel.subject)}
+        if ids is not None:
+            cells[self.id] = ids.iloc[panel.subject].reset_index(drop=True)
         if self.group is not None:
             cells[self.group] = new_ids(self.group, self.mints[1], panel.group[panel.subject])
         for column, values in zip(self.columns, panel.values.T, strict=True):
@@ -162,6 +165,9 @@ class Schema:
                 cells[column.name] = column.mint.make(
                     np.where(np.isnan(values), np.nan, target), column.nobody
                 )
+                if ids is not None:
+                    named = ids.iloc[target].reset_index(drop=True).astype(object)
+                    cells[column.name] = named.mask(np.isnan(values), column.nobody).infer_objects()
             elif column.mint:
                 cells[column.name] = new_ids(column.name, column.mint, _episodes(values, panel))
             elif column.codes:

@@ -70,6 +70,7 @@ class Generator:
     holds_rows: ClassVar[bool] = False  # it keeps real rows, and so cannot be saved
     neural: ClassVar[bool] = False  # it is trained with PyTorch, which is an extra
     risk: float | None = None  # the budget that it keeps by construction
+    is_shadow: bool = False  # it stands in for a fit on twice the subjects, in an audit
     enforce_rules: bool = True
     n_jobs: int | None = None
     shape_: Any  # a `Shape`, or that of a dosing table
@@ -235,10 +236,9 @@ class Generator:
         panel = stack(run_all(self._batch, tasks, self.n_jobs, "Drawing subjects"))
         if fixed:
             panel.group = fixed.group
-        long = schema.decode(panel)
-        for name in (schema.id, schema.group):
-            if fixed and name is not None and name in people:
-                long[name] = people[name].iloc[panel.subject].array
+        long = schema.decode(panel, ids=people.get(schema.id) if fixed else None)
+        if fixed and schema.group is not None and schema.group in people:
+            long[schema.group] = people[schema.group].iloc[panel.subject].array
         cohort = Cohort.from_panel(schema, panel, shape.rules, shape.layout, long)
         cohort.codec = shape.codec
         return cohort

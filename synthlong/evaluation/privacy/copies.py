@@ -109,7 +109,7 @@ def _replayed_numbers(column: Column, real: Floats, gate: Gate, fake: Floats, ow
     unit = column.unit or gate.precision(real)
     gaps = np.diff(distinct, prepend=-np.inf, append=np.inf)
     room = np.minimum(np.minimum(gaps[1:], gaps[:-1]), np.abs(distinct))
-    chance = _precision(distinct, unit) / room.clip(1e-300)
+    chance = _precision(distinct, unit) / room.clip(1e-100)
     telling = ~gate.admits(holders) & (chance < 0.05)
     if not (hits := np.isin(fake, distinct[telling])).any():
         return none
@@ -132,7 +132,7 @@ def replayed_values(
     measure, alarms = "share of synthetic subjects", []
     for column, real, drawn in zip(columns, train.values.T, fake.values.T, strict=True):
         if column.form.style == "label":
-            allowed = [] if column.kind == "identifier" else gate.shared(real)
+            allowed = np.empty(0) if column.kind == "identifier" else gate.shared(real)
             rows = np.isin(drawn, np.setdiff1d(real, allowed))
         else:
             rows = _replayed_numbers(column, real, gate, drawn, fake.subject)

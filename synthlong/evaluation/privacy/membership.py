@@ -78,6 +78,7 @@ def guess(
     traces: Floats,  # fits x subjects x traces: one table, or pairs of shadow models
     member: Mask,  # fits x subjects
     surplus: Floats | None = None,  # noise in the traces that a larger draw would not have
+    dilution: float = 1.0,  # how much a member's pull shrinks in a fit on more subjects
 ) -> Floats:
     """A score for each fit and subject: the higher, the likelier a member."""
     centred = traces - traces.mean(axis=1, keepdims=True)
@@ -91,7 +92,7 @@ def guess(
         return scores
     expected = np.where(member, scores[member].mean(), scores[~member].mean())
     removable = (surplus / scale * weights).sum(axis=2).var() / ((scores - expected).var() + 1e-12)
-    return expected + (scores - expected) * np.sqrt(max(1 - removable, 0.25))
+    return dilution * expected + (scores - expected) * np.sqrt(max(1 - removable, 0.25))
 
 # %% ../../../nbs/evaluation/privacy/03_membership.ipynb #d76f743e
 @dataclass

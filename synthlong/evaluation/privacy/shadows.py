@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['MAX_AUDITED', 'MAX_AUDITED_CELLS', 'MAX_TIMES', 'MAX_DRAWN_CELLS', 'MIN_GUESSES', 'MAX_GUESSES', 'MAX_PAIRS',
-           'MAX_NEURAL_PAIRS', 'USUAL_COLUMNS', 'Shadows', 'attack_shadows']
+           'MAX_NEURAL_PAIRS', 'MIN_SCALED', 'USUAL_COLUMNS', 'Shadows', 'attack_shadows']
 
 # %% ../../../nbs/evaluation/privacy/04_shadows.ipynb #8e0e1415
 import warnings
@@ -25,6 +25,7 @@ from ...stats.workers import run_all
 MAX_AUDITED, MAX_AUDITED_CELLS = 6000, 3_000_000
 MAX_TIMES, MAX_DRAWN_CELLS = 8, 1_000_000
 MIN_GUESSES, MAX_GUESSES, MAX_PAIRS, MAX_NEURAL_PAIRS = 400, 6000, 12, 2
+MIN_SCALED = 1000
 USUAL_COLUMNS = 80  # summed over the pairs
 
 # %% ../../../nbs/evaluation/privacy/04_shadows.ipynb #5453d8bd
@@ -49,11 +50,15 @@ def _audited(space: Space, rng: np.random.Generator) -> Ints:
 
 def _shadow(
     real: Data, space: Space, model: Generator, subjects: Ints, times: float, seed: int
-) -> Subjects:
+) -> tuple[Subjects, bool]:
+    """A shadow's draw, and whether it kept a budget by its size alone."""
     with warnings.catch_warnings(action="ignore"):  # they concern a half that nobody asked for
-        shadow = fresh_generator(model).fit(real.subset(subjects), seed)
+        shadow = fresh_generator(model)
+        shadow.is_shadow = True
+        shadow.fit(real.subset(subjects), seed)
         drawn = shadow.sample(max(round(times * len(subjects)), 20), seed + 1)
-        return space.read(visits_of(real, drawn))
+        unaided = bool(shadow.risk) and not shadow.guard_ and len(subjects) >= MIN_SCALED
+        return space.read(visits_of(real, drawn)), unaided
 
 
 def attack_shadows(
@@ -77,6 +82,7 @@ def attack_shadows(
     most = MAX_NEURAL_PAIRS if model.neural else min(max(MAX_GUESSES // len(targets), 2), MAX_PAIRS)
     # More than the table itself comes nearer to the budget, and is measured more closely.
     shadows, guesses = None, MIN_GUESSES * (1 if times <= 1 else 3)
+    dilution = 1.1 * np.sqrt(len(targets) / 2 / panel.n_subjects)
     for _ in range(most):
         half = rng.permutation(unit.max() + 1)[unit] % 2 == 0
         tasks = [
@@ -84,14 +90,15 @@ def attack_shadows(
             for side in (half, ~half)
         ]
         try:
-            pair = run_all(_shadow, tasks, 1, "Fitting shadow models")
+            pair, unaided = zip(*run_all(_shadow, tasks, 1, "Fitting shadow models"), strict=True)
         except InputError:
             continue
         members += [half, ~half]
         seen += [find(fake.traits) for fake in pair]
         (traces, noise), member = np.stack(seen, axis=1), np.array(members)
         surplus = noise * np.sqrt(1 - drawn_times / times)
-        risk = measure_risk(guess(traces, member, surplus), member, unit, rng)
+        dilution = dilution if all(unaided) else 1.0
+        risk = measure_risk(guess(traces, member, surplus, dilution), member, unit, rng)
         shadows = Shadows(risk, len(member), targets, half, pair[0])
         # One pair overstates the risk, so it can clear a model but hardly condemn one.
         doubt, pairs = risk.doubt(budget), len(member) // 2

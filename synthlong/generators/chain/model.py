@@ -14,12 +14,13 @@ import numpy as np
 from ...data.panel import Ints, Panel, stack
 from ...data.schema import Schema
 from ..base import Generator
-from ..budget import DEFAULT_RISK, check_risk
+from ..budget import DEFAULT_RISK, MIN_ASSESSED, check_risk
 from .amounts import Amount
 from .critic import Critic
 from .deadlines import Deadline
 from .encoders import Encoder
 from synthlong.generators.chain.guard import (
+    MIN_RELAY,
     MIN_TILTED_RELAY,
     SPARE_SUBJECTS,
     choose_relay,
@@ -95,12 +96,14 @@ class VisitChain(Generator):
     def _learn(self, panel: Panel, rng: np.random.Generator) -> Learned:
         schema = self.shape_.schema
         size = relay_size(schema, panel, self.risk) if self.risk else 0
+        if self.risk and not self.is_shadow and schema.gate(panel).count() < MIN_ASSESSED:
+            size = MIN_RELAY
         if not size:
             return self._fit(schema, panel, panel.n_subjects >= MIN_TILTED, rng)
         rng, tilted = private_stream(panel, rng), size >= MIN_TILTED_RELAY
         first = self._fit(schema, panel, tilted, rng)
         pool = self._free(first, size + SPARE_SUBJECTS, rng)
-        schema = relay_schema(schema)
+        schema = relay_schema(schema, size)
         second = self._fit(schema, choose_relay(pool, size, schema.min_subjects), tilted, rng)
         return replace(second, relay=size)
 
