@@ -124,7 +124,9 @@ def test_synthesize_measures_the_risk_of_what_leaves(pbcseq):
     assert m["risk_low"] <= m["risk"] <= min(m["risk_high"], 0.2) and m["risk_found"] <= 0.05
     assert m["privacy_verdict"] == "no leak found" and m["privacy_could_miss"] < 0.15
     assert (
-        page.index("advantage over guessing") < page.index("Differences") < page.index("Appendix")
+        page.index("advantage over guessing")
+        < page.index("histories possible")
+        < page.index("Appendix")
     )
     assert repr(release).count("costs fidelity") == 1
 

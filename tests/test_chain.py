@@ -124,8 +124,8 @@ def test_tables_agree_with_their_marginals(seed):
 def test_a_pool_smaller_than_its_moments_is_not_split_by_noise(rng):
     """With many columns and long histories, the pool is small. Chances must stay soft."""
     table = visits(60, 40).join(pd.DataFrame(rng.normal(size=(2400, 30)).round(2)))
-    model = sl.VisitChain().fit(sl.Cohort(table, "id", "t"), seed=0)
-    tilt, fresh = model.learned_.tilt, model._walk(np.arange(300), rng).run()
+    model = sl.VisitChain(risk=None).fit(sl.Cohort(table, "id", "t"), seed=0)
+    tilt, fresh = model.learned_.tilt, model._walk(model.learned_.chain, np.arange(300), rng).run()
     chance = tilt(model.shape_.schema, model.learned_.chain.layout, fresh)
     assert chance.mean() > tilt.kept - 0.08 and chance.std() < 0.2
 

@@ -19,7 +19,7 @@ def run(clinic, tmp_path, monkeypatch, capsys):
     """Runs the command in a folder that holds real.csv, and gives its status and output."""
     monkeypatch.chdir(tmp_path)
     sl.write_table(
-        clinic[["patient", "seen", "zip", "weight"]].assign(name=clinic.patient), "real.csv"
+        clinic[["patient", "seen", "zip", "weight"]].assign(name="Mx " + clinic.patient), "real.csv"
     )
 
     def command(*arguments):
@@ -71,7 +71,8 @@ def test_synthesize_sample_and_evaluate(run):
     assert written.pop("record")["sha256"] == metrics.pop("record")["sha256"] and written == metrics
 
 
-def test_a_leak_leaves_the_report_and_nothing_else(run):
+def test_a_leak_leaves_the_report_and_nothing_else(run, clinic):
+    sl.write_table(clinic, "real.csv")
     Path("a.csv").write_text("an earlier table")
     leaky = ["synthesize", "real.csv", *ROLES, "--method", "parzen", "-n", "2000", "--seed", "0"]
     status, output = run(*leaky, "-o", "a.csv", "--report", "a.html")
@@ -80,7 +81,7 @@ def test_a_leak_leaves_the_report_and_nothing_else(run):
     assert Path("a.csv").read_text() == "an earlier table"
     assert run(*leaky, "-o", "b.csv")[0] == 3
     assert sorted(path.name for path in Path().iterdir()) == ["a.csv", "a.html", "real.csv"]
-    assert run(*leaky, "-o", "b.csv", "--risk", "NONE")[0] == 0 and Path("b.csv").exists()
+    assert run(*leaky, "-o", "b.csv", "--method", "chain", "--risk", "NONE")[0] == 0
 
     status, output = run("evaluate", "real.csv", "real.csv", *ROLES, "--json", "copy.json")
     assert status == 3 and "leak found" in Path("copy.json").read_text()

@@ -10,7 +10,8 @@ import synthlong as sl
 from synthlong.data.panel import Panel
 from synthlong.data.rules.core import breakers
 from synthlong.evaluation.privacy.membership import Traces, guess, measure_risk
-from synthlong.generators.chain.guard import choose_relay, private_stream
+from synthlong.generators.chain.guard import choose_relay
+from synthlong.stats.workers import private_stream
 
 
 def shadow_risk(people, generate, pairs, rng):
@@ -80,8 +81,7 @@ def test_a_saved_model_keeps_its_guard_and_an_old_one_claims_none(clinic, tmp_pa
 
 
 def test_the_seed_alone_does_not_give_the_relay():
-    panels = [Panel(np.array([[1.0], [x]]), np.arange(2), np.arange(2)) for x in (2.0, 2.0, 3.0)]
-    a, b, c = (private_stream(panel, np.random.default_rng(0)).random() for panel in panels)
+    a, b, c = (private_stream(np.random.default_rng(0), np.r_[1, x]).random() for x in (2, 2, 3))
     assert a == b != c
 
 

@@ -91,7 +91,7 @@ def near_copies(
     variance = count * caught * (1 - caught) + (len(near) - count) * chance * (1 - chance)
     fewest = np.floor(mean - stats.norm.ppf(POWER) * np.sqrt(variance.clip(0))).astype(int).clip(0)
     enough = count[_alarming(fewest, len(near), ours < bar)] * len(fake.points) / len(near)
-    share = enough[0] / len(train.points) if len(enough) else np.nan
+    share = enough[0] / len(train.points) if (enough <= len(train.points)).any() else np.nan
     return _counted("near copies", near, ours < bar), float(share)
 
 # %% ../../../nbs/evaluation/privacy/02_copies.ipynb #d9b986d7
@@ -121,7 +121,9 @@ def _replayed_numbers(column: Column, real: Floats, gate: Gate, fake: Floats, ow
     expected = 3 * np.maximum(chance[at], repeats)[telling[at]].sum()
     matched = np.isin(drawn, distinct[telling])
     filled_with_one = count[matched].max() > max(2, count.sum() / 2)
-    unlikely = stats.poisson.sf(matched.sum() - 1, expected) < FALSE_ALARMS / 10
+    # Many columns are searched. But a record number has no business in the table at all.
+    level = 0.05 if column.kind == "identifier" else FALSE_ALARMS / 10
+    unlikely = stats.poisson.sf(matched.sum() - 1, expected) < level
     return hits if unlikely or filled_with_one else none
 
 

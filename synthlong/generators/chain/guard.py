@@ -4,10 +4,9 @@
 
 # %% auto #0
 __all__ = ['MIN_RELAY', 'MAX_TIMES', 'MAX_MEASURED', 'SPARE_SUBJECTS', 'MIN_TILTED_RELAY', 'MARGIN', 'MAX_FLAGS', 'OF_FLAGS',
-           'dimensions', 'relay_size', 'private_stream', 'choose_relay', 'relay_schema']
+           'dimensions', 'relay_size', 'choose_relay', 'relay_schema']
 
 # %% ../../../nbs/generators/chain/14_guard.ipynb #a1fe6d8e
-import hashlib
 from copy import replace
 
 import numpy as np
@@ -54,12 +53,6 @@ def relay_size(schema: Schema, panel: Panel, risk: float) -> int:
     return max(round(panel.n_subjects * within.max(initial=0)), MIN_RELAY)
 
 # %% ../../../nbs/generators/chain/14_guard.ipynb #4052b4ba
-def private_stream(panel: Panel, rng: np.random.Generator) -> np.random.Generator:
-    """Random numbers that the seed alone does not give."""
-    cells = np.nan_to_num(panel.values, nan=np.inf).astype(np.float32) + 0.0
-    return np.random.default_rng([*hashlib.sha256(cells.tobytes()).digest(), rng.integers(2**62)])
-
-
 def _filled(panel: Panel) -> Floats:
     return np.logical_or.reduceat(~np.isnan(panel.values), panel.starts).astype(float)
 

@@ -24,7 +24,6 @@ from synthlong.generators.chain.guard import (
     MIN_TILTED_RELAY,
     SPARE_SUBJECTS,
     choose_relay,
-    private_stream,
     relay_schema,
     relay_size,
 )
@@ -39,6 +38,7 @@ from ..given import Given, Groups, fit_groups, match, pool_size
 from ...stats.quantiles import Marginal, Strata
 from ...stats.regression import Regression
 from ...stats.trees import Trees
+from ...stats.workers import private_stream
 
 # %% ../../../nbs/generators/chain/15_model.ipynb #5bd056b7
 @dataclass
@@ -100,7 +100,7 @@ class VisitChain(Generator):
             size = MIN_RELAY
         if not size:
             return self._fit(schema, panel, panel.n_subjects >= MIN_TILTED, rng)
-        rng, tilted = private_stream(panel, rng), size >= MIN_TILTED_RELAY
+        rng, tilted = private_stream(rng, panel.values), size >= MIN_TILTED_RELAY
         first = self._fit(schema, panel, tilted, rng)
         pool = self._free(first, size + SPARE_SUBJECTS, rng)
         schema = relay_schema(schema, size)

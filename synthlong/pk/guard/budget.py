@@ -6,7 +6,6 @@
 __all__ = ['SHARES', 'Budget', 'coarse_shape']
 
 # %% ../../../nbs/pk/guard/02_budget.ipynb #e2935a37
-import hashlib
 from collections.abc import Callable
 from copy import replace
 from dataclasses import dataclass, field
@@ -19,6 +18,7 @@ from ...data.dosing.records import Records
 from ...data.dosing.shape import DosingShape
 from .pharmacology import one_digit
 from .statistics import Noisy, decade_below, noise_ratio
+from ...stats.workers import private_stream
 
 SHARES = {"estimates": 0.45, "design": 0.35}
 
@@ -34,12 +34,8 @@ class Budget:
 
     @classmethod
     def of(cls, effect: float, records: Records, rng: np.random.Generator) -> Budget:
-        """A seed is often public, so the noise depends on the data as well."""
-        data = np.nan_to_num(np.r_[records.time, records.value]).round(9) + 0.0
-        secret = int.from_bytes(hashlib.sha256(data.tobytes()).digest())
-        return cls(
-            effect, records.n_subjects, np.random.default_rng([int(rng.integers(2**62)), secret])
-        )
+        secret = private_stream(rng, np.r_[records.time, records.value])
+        return cls(effect, records.n_subjects, secret)
 
     def ratio(self, part: str, estimates: float) -> float:
         """The noise for a part with this many estimates."""
