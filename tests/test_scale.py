@@ -66,7 +66,7 @@ def test_long_series_keep_their_variety():
             "x": (level + spread * rng.normal(size=(n, steps))).round(1).ravel(),
         }
     )
-    fake = sl.VisitChain().fit(sl.Cohort(table, "id", "t"), seed=0).sample(200, seed=0).table
+    fake = sl.VisitChain(risk=None).fit(sl.Cohort(table, "id", "t"), 0).sample(200, seed=0).table
     real, drawn = (t[t.t >= steps // 2].groupby("id").x for t in (table, fake))
     assert drawn.mean().std() == pytest.approx(real.mean().std(), rel=0.25)
     assert drawn.std().median() == pytest.approx(real.std().median(), rel=0.25)
