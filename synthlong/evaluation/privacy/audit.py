@@ -205,4 +205,7 @@ def audit_release(
         f"settings, fitted on random halves of {len(shadows.targets):,} subjects. The released "
         "table comes from a fit on all subjects, and was itself searched for copies."
     )
-    return Audit(results, budget, could_miss, shadows.risk, "", holding, [note])
+    notes = [note]
+    if shadows.scaled:
+        notes.append("The whole study is larger than those halves, and the risk is scaled to it.")
+    return Audit(results, budget, could_miss, shadows.risk, "", holding, notes)

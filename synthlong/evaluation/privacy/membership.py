@@ -14,7 +14,7 @@ from ...data.panel import Floats, Ints, Mask
 from ...generators.budget import FALSE_POSITIVES, FOUND_PER_RISK
 from ...stats.subjects import nearest
 
-MAX_DIRECTIONS, RIDGE, FOLDS, RESAMPLES, PRIOR_FITS = 400, 0.1, 5, 100, 6
+MAX_DIRECTIONS, RIDGE, FOLDS, RESAMPLES, PRIOR_FITS = 1000, 0.1, 5, 100, 6
 
 # %% ../../../nbs/evaluation/privacy/03_membership.ipynb #fccf1116
 class Traces:
@@ -116,13 +116,6 @@ class Risk:
         over = self.advantage > max(budget, 2.5 * self.advantage_se)
         return over or self.found > max(
             FOUND_PER_RISK * budget, FALSE_POSITIVES + 2.5 * self.found_se
-        )
-
-    def doubt(self, budget: float) -> float:
-        """By how many standard errors the figure that fares worse lies over its budget."""
-        return max(
-            (self.advantage - budget) / (self.advantage_se + 1e-9),
-            (self.found - FOUND_PER_RISK * budget) / (self.found_se + 1e-9),
         )
 
 

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['MAX_AUDITED', 'MAX_AUDITED_CELLS', 'MAX_TIMES', 'MAX_DRAWN_CELLS', 'MIN_GUESSES', 'MAX_GUESSES', 'MAX_PAIRS',
-           'MAX_NEURAL_PAIRS', 'MIN_SCALED', 'USUAL_COLUMNS', 'Shadows', 'attack_shadows']
+           'MAX_NEURAL_PAIRS', 'USUAL_COLUMNS', 'SCALED_FROM', 'SIZE_POWER', 'Shadows', 'attack_shadows']
 
 # %% ../../../nbs/evaluation/privacy/04_shadows.ipynb #8e0e1415
 import warnings
@@ -14,19 +14,20 @@ import numpy as np
 
 from ...data.dataset import Data, visits_of
 from ...data.errors import InputError
-from ...data.panel import Floats, Ints, Mask
+from ...data.panel import Floats, Ints, Mask, Panel
 from .membership import Risk, Traces, guess, measure_risk
 from .space import Space, Subjects
 from ..variables import sampling_unit
 from ...generators.base import Generator
+from ...generators.budget import FOUND_PER_RISK
 from ...generators.methods import fresh_generator
 from ...stats.workers import run_all
 
 MAX_AUDITED, MAX_AUDITED_CELLS = 6000, 3_000_000
 MAX_TIMES, MAX_DRAWN_CELLS = 8, 1_000_000
 MIN_GUESSES, MAX_GUESSES, MAX_PAIRS, MAX_NEURAL_PAIRS = 400, 6000, 12, 2
-MIN_SCALED = 1000
 USUAL_COLUMNS = 80  # summed over the pairs
+SCALED_FROM, SIZE_POWER = 2000, 0.35
 
 # %% ../../../nbs/evaluation/privacy/04_shadows.ipynb #5453d8bd
 @dataclass
@@ -38,29 +39,37 @@ class Shadows:
     targets: Ints  # the real subjects who were attacked
     member: Mask  # which of them one fit saw
     drawn: Subjects  # by that fit
+    scaled: bool  # whether the risk is scaled from their size to the released fit's
 
 
-def _audited(space: Space, rng: np.random.Generator) -> Ints:
-    """All subjects or, of a very large cohort, a sample with whole families."""
-    panel = space.real.panel
-    most = np.clip(MAX_AUDITED_CELLS * panel.n_subjects // panel.values.size, 500, MAX_AUDITED)
+def _audited(panel: Panel, most: int, rng: np.random.Generator) -> Ints:
+    """All subjects or, of a large cohort, a sample with whole families."""
+    most = int(np.clip(MAX_AUDITED_CELLS * panel.n_subjects // panel.values.size, 500, most))
     unit = sampling_unit(panel)
     return np.sort(np.argsort(rng.permutation(unit.max() + 1)[unit], kind="stable")[:most])
 
 
 def _shadow(
     real: Data, space: Space, model: Generator, subjects: Ints, times: float, seed: int
-) -> tuple[Subjects, bool]:
-    """A shadow's draw, and whether it kept a budget by its size alone."""
+) -> Subjects:
     with warnings.catch_warnings(action="ignore"):  # they concern a half that nobody asked for
         shadow = fresh_generator(model)
         shadow.is_shadow = True
         shadow.fit(real.subset(subjects), seed)
         drawn = shadow.sample(max(round(times * len(subjects)), 20), seed + 1)
-        unaided = bool(shadow.risk) and not shadow.guard_ and len(subjects) >= MIN_SCALED
-        return space.read(visits_of(real, drawn)), unaided
+        return space.read(visits_of(real, drawn))
 
 
+def _settled(risk: Risk, budget: float, member: Mask, times: float, columns: int) -> bool:
+    """Whether another pair would hardly change the verdict."""
+    pairs, doubt = len(member) // 2, (risk.advantage - budget) / (risk.advantage_se + 1e-9)
+    if doubt > 0 or risk.found > FOUND_PER_RISK * budget:
+        return doubt > (3 if pairs > 1 else 10)  # one pair overstates, so it can hardly condemn
+    # More than the table itself comes nearer to the budget, and is measured more closely.
+    clear = doubt < -1 and member.sum() >= MIN_GUESSES * (1 if times <= 1 else 3)
+    return bool(clear or pairs > max(USUAL_COLUMNS / columns, 1))
+
+# %% ../../../nbs/evaluation/privacy/04_shadows.ipynb #7a6f2de0
 def attack_shadows(
     real: Data,
     space: Space,  # of `real`
@@ -70,19 +79,16 @@ def attack_shadows(
     rng: np.random.Generator,
 ) -> Shadows | None:
     """The risk of releasing that much of such a model; None if halves are too little to fit on."""
-    targets, panel = _audited(space, rng), space.real.panel
+    panel = space.real.panel
+    scaled = bool(model.risk and panel.n_subjects >= SCALED_FROM and not model.guard_)
+    targets = _audited(panel, SCALED_FROM if scaled else MAX_AUDITED, rng)
+    share = len(targets) / 2 / panel.n_subjects
+    model, dilution = (fresh_generator(model, None), share**SIZE_POWER) if scaled else (model, 1)
+    drawn_times = min(times, MAX_TIMES, max(MAX_DRAWN_CELLS / (share * panel.values.size), 1))
     unit = np.unique(sampling_unit(panel)[targets], return_inverse=True)[1]
-    affordable = MAX_DRAWN_CELLS / (panel.values.size * len(targets) / panel.n_subjects / 2)
-    drawn_times = min(times, float(np.clip(affordable, 1, MAX_TIMES)))
-    find, members, seen = (
-        Traces(space.real.traits[targets]),
-        list[Mask](),
-        list[tuple[Floats, Floats]](),
-    )
+    find, shadows = Traces(space.real.traits[targets]), None
+    members, seen = list[Mask](), list[tuple[Floats, Floats]]()
     most = MAX_NEURAL_PAIRS if model.neural else min(max(MAX_GUESSES // len(targets), 2), MAX_PAIRS)
-    # More than the table itself comes nearer to the budget, and is measured more closely.
-    shadows, guesses = None, MIN_GUESSES * (1 if times <= 1 else 3)
-    dilution = 1.1 * np.sqrt(len(targets) / 2 / panel.n_subjects)
     for _ in range(most):
         half = rng.permutation(unit.max() + 1)[unit] % 2 == 0
         tasks = [
@@ -90,19 +96,15 @@ def attack_shadows(
             for side in (half, ~half)
         ]
         try:
-            pair, unaided = zip(*run_all(_shadow, tasks, 1, "Fitting shadow models"), strict=True)
+            pair = run_all(_shadow, tasks, 1, "Fitting shadow models")
         except InputError:
             continue
         members += [half, ~half]
         seen += [find(fake.traits) for fake in pair]
         (traces, noise), member = np.stack(seen, axis=1), np.array(members)
         surplus = noise * np.sqrt(1 - drawn_times / times)
-        dilution = dilution if all(unaided) else 1.0
         risk = measure_risk(guess(traces, member, surplus, dilution), member, unit, rng)
-        shadows = Shadows(risk, len(member), targets, half, pair[0])
-        # One pair overstates the risk, so it can clear a model but hardly condemn one.
-        doubt, pairs = risk.doubt(budget), len(member) // 2
-        settled = not -1 < doubt < (3 if pairs > 1 else 10) and member.sum() >= guesses
-        if settled or (doubt < 0 and pairs > max(USUAL_COLUMNS / len(space.columns), 1)):
+        shadows = Shadows(risk, len(member), targets, half, pair[0], scaled)
+        if _settled(risk, budget, member, times, len(space.columns)):
             break
     return shadows
