@@ -21,11 +21,11 @@ from .deadlines import Deadline
 from .encoders import Encoder
 from synthlong.generators.chain.guard import (
     MIN_RELAY,
-    MIN_TILTED_RELAY,
     SPARE_SUBJECTS,
     choose_relay,
     relay_schema,
     relay_size,
+    worth_tilting,
 )
 from .heaps import Heaps, Landings
 from .layout import Layout
@@ -100,7 +100,7 @@ class VisitChain(Generator):
             size = MIN_RELAY
         if not size:
             return self._fit(schema, panel, panel.n_subjects >= MIN_TILTED, rng)
-        rng, tilted = private_stream(rng, panel.values), size >= MIN_TILTED_RELAY
+        rng, tilted = private_stream(rng, panel.values), worth_tilting(schema, size)
         first = self._fit(schema, panel, tilted, rng)
         pool = self._free(first, size + SPARE_SUBJECTS, rng)
         schema = relay_schema(schema, size)
