@@ -25,7 +25,9 @@ class Traces:
         self._scale = np.where(spread > 1e-6, spread, np.inf)
         self._real = self._standard(traits)
         _, sizes, axes = np.linalg.svd(self._real / np.sqrt(len(traits)), full_matrices=False)
-        self._whiten = (axes.T / np.sqrt(sizes**2 + RIDGE))[:, :MAX_DIRECTIONS]
+        # Few subjects say little about the narrow directions among many traits.
+        ridge = max(RIDGE, np.isfinite(self._scale).sum() / (2 * len(traits)))
+        self._whiten = (axes.T / np.sqrt(sizes**2 + ridge))[:, :MAX_DIRECTIONS]
         self._x = self._real @ self._whiten
         others = self._x[:: 1 + len(traits) // 1000]
         products = self._x @ others.T

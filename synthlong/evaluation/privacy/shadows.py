@@ -63,11 +63,13 @@ def _shadow(
 def _settled(risk: Risk, budget: float, member: Mask, times: float, columns: int) -> bool:
     """Whether another pair would hardly change the verdict."""
     pairs, doubt = len(member) // 2, (risk.advantage - budget) / (risk.advantage_se + 1e-9)
-    if doubt > 0 or risk.found > FOUND_PER_RISK * budget:
-        return doubt > (3 if pairs > 1 else 10)  # one pair overstates, so it can hardly condemn
     # More than the table itself comes nearer to the budget, and is measured more closely.
-    clear = doubt < -1 and member.sum() >= MIN_GUESSES * (1 if times <= 1 else 3)
-    return bool(clear or pairs > max(USUAL_COLUMNS / columns, 1))
+    precise = member.sum() >= MIN_GUESSES * (1 if times <= 1 else 3)
+    costly = pairs > max(USUAL_COLUMNS / columns, 1)
+    if doubt > 0 or risk.found > FOUND_PER_RISK * budget:
+        clear = doubt > (3 if pairs > 1 else 10)  # one pair overstates, so it can hardly condemn
+        return bool(clear and (precise or costly))
+    return bool((doubt < -1 and precise) or costly)
 
 # %% ../../../nbs/evaluation/privacy/04_shadows.ipynb #7a6f2de0
 def attack_shadows(
