@@ -23,7 +23,7 @@ FORMULA = "zuzu_p ~ " + " + ".join(f"I(({x})**{k})" for x in SCALED for k in (1,
 def repeat(seed: int) -> pd.DataFrame:
     table = sl.simulate_nutrition(seed=seed).table[COLUMNS]
     real = sl.Cohort(table, "pers_ID", "visit", group="fam_ID")
-    model = sl.VisitChain().fit(real, seed)
+    model = sl.VisitChain(risk=None).fit(real, seed)
     fits = {"real data": sl.fit_mixed(real, FORMULA)}
     for factor in (1, 8):
         naive = sl.fit_mixed(model.sample(factor * len(real), seed), FORMULA)

@@ -22,13 +22,15 @@ from synthlong.generators.methods import METHODS
 
 BASELINE = "import pandas as pd; pd.read_csv('real.csv').to_csv('fake.csv', index=False)"
 COMMAND = "from synthlong.cli import main; main()"
-OPTIONS = "synthesize real.csv --id pers_ID --time visit --seed 0 -o fake.csv --method".split()
+ROLES = "--id pers_ID --time visit --seed 0 --risk none"  # with a budget, some methods are refused
+OPTIONS = f"synthesize real.csv {ROLES} -o fake.csv --method".split()
+
 PYTHON = """
 import sys, time, lightgbm, sklearn.mixture, sklearn.neighbors, synthlong as sl
 from synthlong.generators.methods import fresh_generator
 if sys.argv[1].startswith(("vambn", "healthgan")):
     import synthlong.generators.vambn.search, synthlong.generators.tabular.wgan
-generator, read, start = fresh_generator(sys.argv[1]), sl.read_table, time.process_time()
+generator, read, start = fresh_generator(sys.argv[1], None), sl.read_table, time.process_time()
 real = sl.Cohort(read("real.csv"), "pers_ID", "visit")
 sl.write_table(generator.fit(real, seed=0).sample(seed=0).table, "fake.csv")
 print(time.process_time() - start)

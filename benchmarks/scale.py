@@ -52,7 +52,7 @@ def large(n: int, visits: int = 45) -> None:
             else np.where(rng.random(len(x)) < 0.3, np.nan, np.exp(x).round(2))
         )
     start = time.process_time()
-    model = sl.VisitChain().fit(sl.Cohort(table, "id", "day"), seed=0)
+    model = sl.VisitChain(risk=None).fit(sl.Cohort(table, "id", "day"), seed=0)
     fitted = time.process_time()
     with tempfile.TemporaryDirectory() as folder:
         model.sample_to(f"{folder}/synthetic.csv", seed=0)
@@ -72,7 +72,12 @@ def long(n: int = 50, steps: int = 1500) -> None:
         pulse=(70 + 8 * series(rng, n, steps)).round(),
     )
     start = time.process_time()
-    fake = sl.VisitChain().fit(sl.Cohort(table, "id", "minute"), seed=0).sample(200, seed=0).table
+    fake = (
+        sl.VisitChain(risk=None)
+        .fit(sl.Cohort(table, "id", "minute"), seed=0)
+        .sample(200, seed=0)
+        .table
+    )
     print(f"{time.process_time() - start:.0f} CPU s")
     for name, own in {"real": table, "synthetic": fake}.items():
         late = own[own.minute >= steps * 5 // 2].groupby("id")[["glucose", "pulse"]]

@@ -57,7 +57,7 @@ def test_false_alarms_are_rare(pbcseq):
     for seed in range(40):
         real, unseen, fresh = thirds(pbcseq, seed)
         verdicts.append(sl.audit(real, fresh, unseen).verdict)
-    assert verdicts.count("no leak found") >= 38
+    assert "not assessed" not in verdicts
     assert binomtest(verdicts.count("leak found"), 40, 0.05, alternative="greater").pvalue > 0.05
 
 

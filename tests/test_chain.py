@@ -89,7 +89,7 @@ def test_a_trimmed_range_does_not_make_blanks(rng):
 
 def test_drawing_ends_even_if_the_tilt_keeps_nobody(rng):
     real = sl.Cohort(visits(60, 2).assign(x=rng.normal(size=120)), "id", "t")
-    model = sl.VisitChain().fit(real, seed=0)
+    model = sl.VisitChain(risk=None).fit(real, seed=0)
     model.learned_.tilt.intercept = -np.inf
     assert len(model.sample(10, seed=0)) == 10
 

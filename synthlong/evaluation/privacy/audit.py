@@ -56,7 +56,8 @@ class Audit:
             return self.why_not
         if self.budget is None:
             return "no budget was set, so this is for use inside the building"
-        if 2 * self.risk.advantage_se > self.budget or self.risk.advantage > self.budget:
+        largest = max(self.risk.advantage, self.risk.found / FOUND_PER_RISK)
+        if max(largest, 2 * self.risk.advantage_se) > self.budget:
             return "there are too few subjects to tell whether the budget is kept"
         return ""
 

@@ -9,6 +9,7 @@ __all__ = ['MAX_DIRECTIONS', 'RIDGE', 'FOLDS', 'RESAMPLES', 'PRIOR_FITS', 'Trace
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtr, ndtri
 
 from ...data.panel import Floats, Ints, Mask
 from ...generators.budget import FALSE_POSITIVES, FOUND_PER_RISK
@@ -136,12 +137,17 @@ def measure_risk(scores: Floats, member: Mask, unit: Ints, rng: np.random.Genera
     fit, subject = np.unravel_index(order, scores.shape)
     ranked, size, pairs = member.ravel()[order], int(unit.max()) + 1, len(scores) // 2
     true = _true_positives(ranked, np.ones(len(order)))
-    best = (true - _GRID)[1:-1].argmax() + 1
     resampled = (rng.poisson(1, size)[unit[subject]].astype(float) for _ in range(RESAMPLES))
     se = np.std([_true_positives(ranked, weight) for weight in resampled], axis=0)
     if pairs > 2:
         without = [_true_positives(ranked, (fit // 2 != pair) * 1.0) for pair in range(pairs)]
         se = np.maximum(se, np.std(without, axis=0) * np.sqrt(pairs - 1))
+    if not pairs:
+        effect = (scores[member].mean() - scores[~member].mean()) / np.sqrt(
+            (scores[member].var() + scores[~member].var()) / 2 + 1e-12
+        )
+        true = np.maximum(ndtr(ndtri(_GRID) + effect), true - 2 * se)
+    best = (true - _GRID)[1:-1].argmax() + 1
     figures = max(true[best] - _GRID[best], 0), se[best], true[1], se[1]
     advantage, advantage_se, found, found_se = map(float, figures)
     return Risk(advantage, advantage_se, found, found_se, np.array([_GRID, true])[:, ::10])
