@@ -2433,6 +2433,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                               'synthlong/generators/endings.py')},
             'synthlong.generators.given': { 'synthlong.generators.given.Given': ( 'generators/given.html#given',
                                                                                   'synthlong/generators/given.py'),
+                                            'synthlong.generators.given.Given._bounds': ( 'generators/given.html#given._bounds',
+                                                                                          'synthlong/generators/given.py'),
                                             'synthlong.generators.given.Given.open_rules': ( 'generators/given.html#given.open_rules',
                                                                                              'synthlong/generators/given.py'),
                                             'synthlong.generators.given.Given.take': ( 'generators/given.html#given.take',

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.stats import norm
 
@@ -95,3 +96,17 @@ def test_a_relay_is_topped_up_only_for_a_column_that_it_lacks():
 def test_a_budget_that_cannot_be_kept_is_refused(risk):
     with pytest.raises(sl.InputError, match="The risk must be"):
         sl.VisitChain(risk=risk)
+
+
+def test_a_linked_subject_whose_values_allow_no_history_does_not_stop_the_others():
+    """Another table's blurred model may start a subject later than this one ever does."""
+    rng = np.random.default_rng(0)
+    people = pd.DataFrame({"id": range(200), "consent": rng.integers(0, 40, 200)})
+    visits = people.loc[people.index.repeat(3)].reset_index(drop=True)
+    day = visits.pop("consent") + visits.index % 3 * 30 + rng.integers(0, 20, 600)
+    visits = visits.assign(day=day, x=rng.normal(size=600).round(2))
+    real = sl.Spec(id="id", time="day", rules=["day >= consent"]).read(visits, people)
+    model, given = sl.VisitChain(risk=None).fit(real, 0), people[:20].copy()
+    given.loc[0, "consent"] = 5000
+    fake = model.sample(given=given, seed=0).table.merge(given)
+    assert fake.id.nunique() >= 19 and (fake.day >= fake.consent)[fake.id > 0].all()

@@ -17,7 +17,7 @@ from scipy.spatial import KDTree
 from ..data.errors import InputError, ProtectionWarning
 from ..data.panel import Floats, Ints, Mask, Panel
 from ..data.protection import Gate
-from ..data.rules.core import Rule
+from ..data.rules.core import Band, Rule
 from ..data.schema import Schema, number_ids
 from ..stats.quantiles import Marginal, fit_marginal
 
@@ -29,13 +29,19 @@ class Given:
     values: Floats  # a row per subject
     fixed: Mask  # which columns are given
     group: Ints
+    binding: bool = True  # whether they also bound the other columns
 
     def open_rules(self, rules: Sequence[Rule]) -> list[Rule]:
         """The rules that a draw can still keep or break."""
-        return [rule for rule in rules if not self.fixed[rule.places].all()]
+        found = [rule for rule in rules if not self.fixed[rule.places].all()]
+        return [rule for rule in found if self.binding or not self._bounds(rule)]
+
+    def _bounds(self, rule: Rule) -> bool:
+        return isinstance(rule, Band) and rule.low < rule.high and self.fixed[rule.places].any()
 
     def take(self, subjects: Ints) -> Given:
-        return Given(self.values[subjects], self.fixed, pd.factorize(self.group[subjects])[0])
+        group = pd.factorize(self.group[subjects])[0]
+        return Given(self.values[subjects], self.fixed, group, self.binding)
 
 
 def read_given(people: pd.DataFrame, schema: Schema) -> Given:
