@@ -37,7 +37,7 @@ class Given:
         return [rule for rule in found if self.binding or not self._bounds(rule)]
 
     def _bounds(self, rule: Rule) -> bool:
-        return isinstance(rule, Band) and rule.low < rule.high and self.fixed[rule.places].any()
+        return isinstance(rule, Band) and rule.low < rule.high and any(self.fixed[rule.places])
 
     def take(self, subjects: Ints) -> Given:
         group = pd.factorize(self.group[subjects])[0]
