@@ -14,9 +14,9 @@ website:
         contents: tutorials/*
       - section: Reference
         contents:
-          - 01_release.ipynb
-          - 02_cli.ipynb
-          - 02_options.ipynb
+          - 02_release.ipynb
+          - 04_cli.ipynb
+          - 03_options.ipynb
           - section: Files and cohorts
             contents: data/*.ipynb
           - section: Rules

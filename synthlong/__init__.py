@@ -9,24 +9,24 @@ from typing import TYPE_CHECKING
 _HOME = {
     "Avatar": ".generators.blending.avatar",
     "Calibrated": ".generators.dosing.calibrated",
-    "Cohort": ".data.cohort",
+    "Cohort": ".kinds.cohort.table",
     "Cox": ".analysis.refit",
-    "Dosing": ".data.dosing.table",
-    "Events": ".data.logs.events",
+    "Dosing": ".kinds.dosing.table",
+    "Events": ".kinds.logs.events",
     "Gaussian": ".generators.tabular.baselines",
     "Gee": ".analysis.refit",
     "Glm": ".analysis.refit",
     "HealthGan": ".generators.tabular.healthgan",
-    "InputError": ".data.errors",
-    "Measurements": ".data.logs.measurements",
+    "InputError": ".errors",
+    "Measurements": ".kinds.logs.measurements",
     "Mixed": ".analysis.refit",
     "Parzen": ".generators.tabular.baselines",
     "Pca": ".generators.blending.pca",
     "PopulationModel": ".generators.dosing.population",
     "Prior": ".generators.dosing.prior",
-    "ProtectionWarning": ".data.errors",
-    "Spec": ".data.spec",
-    "StatisticalWarning": ".data.errors",
+    "ProtectionWarning": ".errors",
+    "Spec": ".kinds.spec",
+    "StatisticalWarning": ".errors",
     "Vambn": ".generators.vambn.model",
     "VisitChain": ".generators.chain.model",
     "audit": ".evaluation.privacy.audit",
@@ -41,8 +41,8 @@ _HOME = {
     "propose_modules": ".generators.vambn.modules",
     "read_atus": ".datasets.atus",
     "read_donald": ".datasets.donald",
-    "read_dosing": ".data.dosing.reading",
-    "read_table": ".data.files",
+    "read_dosing": ".kinds.dosing.reading",
+    "read_table": ".files.tables",
     "refit": ".analysis.refit",
     "simulate_diaries": ".datasets.logs",
     "simulate_nutrition": ".datasets.nutrition",
@@ -52,7 +52,7 @@ _HOME = {
     "train_on_synthetic": ".analysis.prediction",
     "trend_studies": ".analysis.trends",
     "trend_study": ".analysis.trends",
-    "write_table": ".data.files",
+    "write_table": ".files.tables",
 }
 __all__ = list(_HOME)
 
@@ -67,17 +67,17 @@ if TYPE_CHECKING:
     from .analysis.refit import refit as refit
     from .analysis.trends import trend_studies as trend_studies
     from .analysis.trends import trend_study as trend_study
-    from .data.cohort import Cohort as Cohort
-    from .data.dosing.reading import read_dosing as read_dosing
-    from .data.dosing.table import Dosing as Dosing
-    from .data.errors import InputError as InputError
-    from .data.errors import ProtectionWarning as ProtectionWarning
-    from .data.errors import StatisticalWarning as StatisticalWarning
-    from .data.files import read_table as read_table
-    from .data.files import write_table as write_table
-    from .data.logs.events import Events as Events
-    from .data.logs.measurements import Measurements as Measurements
-    from .data.spec import Spec as Spec
+    from .kinds.cohort.table import Cohort as Cohort
+    from .kinds.dosing.reading import read_dosing as read_dosing
+    from .kinds.dosing.table import Dosing as Dosing
+    from .errors import InputError as InputError
+    from .errors import ProtectionWarning as ProtectionWarning
+    from .errors import StatisticalWarning as StatisticalWarning
+    from .files.tables import read_table as read_table
+    from .files.tables import write_table as write_table
+    from .kinds.logs.events import Events as Events
+    from .kinds.logs.measurements import Measurements as Measurements
+    from .kinds.spec import Spec as Spec
     from .datasets.atus import read_atus as read_atus
     from .datasets.donald import donald_modules as donald_modules
     from .datasets.donald import read_donald as read_donald

@@ -6,7 +6,7 @@ import pytest
 from scipy.special import expit
 
 import synthlong as sl
-from synthlong.data.protection import Gate
+from synthlong.columns.gate import Gate
 from synthlong.generators.chain.amounts import blind_amount
 from synthlong.generators.chain.encoders import fit_encoder
 from synthlong.stats.quantiles import fit_marginal

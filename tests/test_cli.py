@@ -31,7 +31,7 @@ def run(clinic, tmp_path, monkeypatch, capsys):
     return command
 
 
-@pytest.mark.filterwarnings("always::synthlong.data.errors.ProtectionWarning")
+@pytest.mark.filterwarnings("always::synthlong.errors.ProtectionWarning")
 def test_synthesize_sample_and_evaluate(run):
     status, output = run(
         "synthesize",

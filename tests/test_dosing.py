@@ -9,8 +9,8 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import synthlong as sl
-from synthlong.data.dosing.reading import read_dosing_table
 from synthlong.datasets.trial import simulate_trial
+from synthlong.kinds.dosing.reading import read_dosing_table
 from synthlong.pk.design.choices import combine
 from synthlong.pk.design.model import fit_design
 

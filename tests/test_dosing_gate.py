@@ -11,8 +11,8 @@ from pandas.testing import assert_frame_equal
 from safetensors import safe_open
 
 import synthlong as sl
-from synthlong.data.review import review
 from synthlong.datasets.trial import simulate_trial
+from synthlong.kinds.review import review
 
 GENERATORS = {
     "population": lambda: sl.PopulationModel(1, covariates=True),

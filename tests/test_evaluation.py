@@ -7,7 +7,7 @@ from scipy.spatial.distance import jensenshannon
 from sklearn.metrics import roc_auc_score
 
 import synthlong as sl
-from synthlong.data.protection import Gate
+from synthlong.columns.gate import Gate
 from synthlong.evaluation.detection import area_under_curve
 from synthlong.evaluation.distributions import js_distance
 from synthlong.evaluation.figures import safe_edges

@@ -4,7 +4,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import synthlong as sl
-from synthlong.data.files import atomic
+from synthlong.files.tables import atomic
 
 CLEAN = "id,zip,weight,note\n1,01067,70.5,süß\n2,80331,,None\n3,04109,1234.25,\n"
 SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")

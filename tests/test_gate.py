@@ -10,9 +10,9 @@ import pytest
 from planting import Study, drawn_numbers, model_contents, numbers_in, traces
 
 import synthlong as sl
-from synthlong.data.review import review
-from synthlong.data.spec import Spec
 from synthlong.generators.methods import METHODS, fresh_generator
+from synthlong.kinds.review import review
+from synthlong.kinds.spec import Spec
 from synthlong.plots.style import Plot
 
 KINDS = ("cohort", "events", "measurements")

@@ -8,10 +8,10 @@ import pytest
 from scipy.stats import norm
 
 import synthlong as sl
-from synthlong.data.panel import Panel
-from synthlong.data.rules.core import breakers
 from synthlong.evaluation.privacy.membership import Traces, guess, measure_risk
 from synthlong.generators.chain.guard import choose_relay
+from synthlong.panel import Panel
+from synthlong.rules.core import breakers
 from synthlong.stats.workers import private_stream
 
 

@@ -5,7 +5,7 @@ import torch
 from scipy import stats
 
 import synthlong as sl
-from synthlong.data.protection import Gate
+from synthlong.columns.gate import Gate
 from synthlong.generators.tabular.transform import bell, fit_transform
 from synthlong.generators.tabular.wgan import LEAK, _forward, critic_loss
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import synthlong as sl
-from synthlong.data.protection import Gate
+from synthlong.columns.gate import Gate
 from synthlong.stats.quantiles import fit_marginal
 
 N = 200

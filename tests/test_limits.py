@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 import synthlong as sl
-from synthlong.data.rules.core import breakers
-from synthlong.data.rules.text import parse_rule, rule_text
+from synthlong.rules.core import breakers
+from synthlong.rules.text import parse_rule, rule_text
 
 posix = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's resource limits")
 

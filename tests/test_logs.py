@@ -6,9 +6,9 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import synthlong as sl
-from synthlong.data.rules.order import draw_order
 from synthlong.evaluation.events import score_events
 from synthlong.generators.methods import fresh_generator
+from synthlong.rules.order import draw_order
 
 
 def random_log(seed):

@@ -15,7 +15,7 @@ from synthlong.pk.study import fit_study
 
 pytestmark = [
     pytest.mark.filterwarnings("error::RuntimeWarning"),
-    pytest.mark.filterwarnings("error::synthlong.data.errors.StatisticalWarning"),
+    pytest.mark.filterwarnings("error::synthlong.errors.StatisticalWarning"),
 ]
 HOURS = [0.25, 0.5, 1, 2, 4, 6, 8, 12, 24]
 ORAL = {"ka": 1.0, "cl": 5.0, "v": 30.0}

@@ -7,7 +7,7 @@ from pandas.testing import assert_frame_equal
 from safetensors import safe_open
 
 import synthlong as sl
-from synthlong.data.protection import Gate
+from synthlong.columns.gate import Gate
 from synthlong.datasets.trial import TRUTH, simulate_trial
 from synthlong.evaluation.dosing.structure import check_validity
 from synthlong.generators.budget import allowed_effect
@@ -174,7 +174,7 @@ def test_grades_and_heaps_keep_their_kind():
     np.testing.assert_allclose(theirs, ours, rtol=0.35)
 
 
-@pytest.mark.filterwarnings("ignore::synthlong.data.errors.StatisticalWarning")
+@pytest.mark.filterwarnings("ignore::synthlong.errors.StatisticalWarning")
 @pytest.mark.parametrize("n", [8, 60])
 def test_the_fallback_is_guarded(n, tmp_path):
     table = simulate_trial(n, days=1)

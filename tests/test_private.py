@@ -15,7 +15,7 @@ from synthlong.generators.dosing.calibrated import GRAIN, release
 
 pytestmark = [
     pytest.mark.filterwarnings("error::RuntimeWarning"),
-    pytest.mark.filterwarnings("error::synthlong.data.errors.StatisticalWarning"),
+    pytest.mark.filterwarnings("error::synthlong.errors.StatisticalWarning"),
 ]
 DRUG = {"ka": 1.2, "cl": 4.0, "v": 40.0}
 DESIGN = {"doses": [50, 100], "times": [0, 0.5, 1, 2, 4, 8, 12, 24]}

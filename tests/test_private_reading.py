@@ -12,7 +12,7 @@ from synthlong.generators.dosing.calibrated import GRAIN
 
 pytestmark = [
     pytest.mark.filterwarnings("error"),
-    pytest.mark.filterwarnings("ignore::synthlong.data.errors.StatisticalWarning"),
+    pytest.mark.filterwarnings("ignore::synthlong.errors.StatisticalWarning"),
 ]
 DECLARED = {
     "typical": {"ka": 1.2, "cl": 4.0, "v": 40.0, "lag": 0.1},

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 import synthlong as sl
-from synthlong.data.rules.core import breakers
-from synthlong.data.rules.text import parse_rule, rule_text
+from synthlong.rules.core import breakers
+from synthlong.rules.text import parse_rule, rule_text
 
 N, VISITS = 300, 5
 
@@ -175,7 +175,7 @@ def test_rules_can_be_switched_off(clinic):
     assert not bare.table.duplicated(["patient", "seen"]).any()
 
 
-@pytest.mark.filterwarnings("ignore::synthlong.data.errors.StatisticalWarning")
+@pytest.mark.filterwarnings("ignore::synthlong.errors.StatisticalWarning")
 def test_contradictory_rules_are_refused(clinic):
     real = sl.Cohort(
         clinic[["patient", "seen", "weight"]],

@@ -8,7 +8,7 @@ from test_cli import ROLES
 from test_cli import run as run
 
 import synthlong as sl
-from synthlong.data.spec import Spec
+from synthlong.kinds.spec import Spec
 
 EPISODES = "--id person --start start --end end --kind activity --subjects people.csv".split()
 RESULTS = "--id patient --time seen --code test --value result".split()

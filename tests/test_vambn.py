@@ -6,13 +6,13 @@ from pgmpy.causal_discovery import HillClimbSearch
 from scipy import special, stats
 
 import synthlong as sl
-from synthlong.data.protection import Gate
-from synthlong.data.rules.core import breakers
+from synthlong.columns.gate import Gate
 from synthlong.datasets.donald import donald_layout
 from synthlong.generators.vambn.likelihoods import LIKELIHOODS
 from synthlong.generators.vambn.network import Node, fit_network
 from synthlong.generators.vambn.scales import Scale
 from synthlong.generators.vambn.search import MixedBic, search_graph
+from synthlong.rules.core import breakers
 
 QUICK = {"epochs": 6}
 

@@ -16,8 +16,8 @@ import pandas as pd
 import patsy
 from scipy.special import ndtr, ndtri
 
-from ..data.cohort import Cohort, require_cohort
-from ..data.errors import InputError, StatisticalWarning
+from ..errors import InputError, StatisticalWarning
+from ..kinds.cohort.table import Cohort, require_cohort
 from ..stats.mixed import solve_mixed
 
 FORMULA_NAMES = patsy.EvalEnvironment([{"np": np}])

@@ -14,12 +14,12 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ..data.cohort import Cohort, plain_frame, require_cohort
-from ..data.errors import InputError, find_column
-from ..data.forms import label_key
-from ..data.panel import Mask, Panel
-from ..data.protection import Gate
-from ..data.schema import Schema, require_filled
+from ..columns.forms import label_key
+from ..columns.gate import Gate
+from ..columns.schema import Schema, require_filled
+from ..errors import InputError, find_column
+from ..kinds.cohort.table import Cohort, plain_frame, require_cohort
+from ..panel import Mask, Panel
 
 WILD = 10  # times the width of its range, is how far outside it a value is left out of analyses
 

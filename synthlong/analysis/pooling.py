@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from .mixed import Estimates
-from ..data.errors import InputError
+from ..errors import InputError
 
 # %% ../../nbs/analysis/01_pooling.ipynb #523219db
 def pool(

@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 
 from .pair import Pair, read_side
-from ..data.cohort import Cohort
-from ..data.errors import InputError
-from ..data.panel import Floats, Panel
+from ..errors import InputError
+from ..kinds.cohort.table import Cohort
+from ..panel import Floats, Panel
 from ..stats.workers import random_stream
 
 LEAF_ROWS = 20

@@ -24,9 +24,9 @@ from synthlong.analysis.mixed import (
     outcome_and_terms,
 )
 from .pair import Pair, Side
-from ..data.cohort import Cohort
-from ..data.errors import InputError, find_column
-from ..data.forms import label_key
+from ..columns.forms import label_key
+from ..errors import InputError, find_column
+from ..kinds.cohort.table import Cohort
 from ..plots.style import COLOURS, LINES, Plot, shorten
 from ..stats.quantiles import fit_marginal
 

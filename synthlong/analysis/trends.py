@@ -16,10 +16,10 @@ import pandas as pd
 from matplotlib.figure import Figure
 from scipy.special import chdtrc
 
-from ..data.cohort import Cohort, listed
-from ..data.errors import InputError
-from ..data.panel import Floats, Panel
+from ..errors import InputError
 from ..generators.base import Generator
+from ..kinds.cohort.table import Cohort, listed
+from ..panel import Floats, Panel
 from ..plots.style import COLOURS, LINES, Plot, shorten
 from ..stats.mixed import solve_mixed
 from ..stats.quantiles import fit_marginal

@@ -14,10 +14,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ..data.cohort import listed
-from ..data.errors import InputError
-from ..data.files import FilePath
-from ..data.logs.events import Events
+from ..errors import InputError
+from ..files.tables import FilePath
+from ..kinds.cohort.table import listed
+from ..kinds.logs.events import Events
 
 CATEGORIES = {
     "01": "personal care",

@@ -8,9 +8,9 @@ __all__ = ['donald_modules', 'read_donald', 'donald_layout']
 # %% ../../nbs/datasets/01_donald.ipynb #f39b410c
 import pandas as pd
 
-from ..data.cohort import Cohort
-from ..data.errors import InputError
-from ..data.files import FilePath, read_table
+from ..errors import InputError
+from ..files.tables import FilePath, read_table
+from ..kinds.cohort.table import Cohort
 
 _NUTRIENTS = (
     "e_cal EW_p Fett_p KH_p Gluc_p Fruc_p Galac_p MSacch_p Sacch_p MALT_p LACT_p DISACCH_p "

@@ -9,8 +9,8 @@ __all__ = ['simulate_diaries', 'simulate_transfers']
 import numpy as np
 import pandas as pd
 
-from ..data.logs.events import Events
 from .atus import WEEKDAYS
+from ..kinds.logs.events import Events
 
 # %% ../../nbs/datasets/03_logs.ipynb #f93fa718
 def simulate_diaries(

@@ -11,8 +11,8 @@ import pandas as pd
 from numpy.polynomial.polynomial import polyval
 from scipy.special import expit
 
-from ..data.cohort import Cohort
-from ..data.panel import Floats, Ints
+from ..kinds.cohort.table import Cohort
+from ..panel import Floats, Ints
 
 VISITS, STUDY_YEARS = 16, 31
 

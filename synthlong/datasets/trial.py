@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from ..data.panel import Floats
+from ..panel import Floats
 from ..pk.curves import Parameters, Timeline, concentrations
 from ..stats.workers import random_stream
 

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..analysis.pair import Pair
-from ..data.panel import Floats, Mask, Panel
 from .variables import CommonVisits, Variables, enough_subjects, resample
+from ..panel import Floats, Mask, Panel
 
 MAX_CELLS, FLOOR_REPEATS = 600, 3
 SURELY_SEEN = 15  # subjects: where so many are expected, chance leaves more than two

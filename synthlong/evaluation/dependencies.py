@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 
 from ..analysis.pair import Pair
-from ..data.panel import Floats, Mask, Panel
-from ..data.rules.core import Band, Never, Rule, breakers, errors, time_rises
-from ..data.rules.text import rule_text
 from .variables import Finding
+from ..panel import Floats, Mask, Panel
+from ..rules.core import Band, Never, Rule, breakers, errors, time_rises
+from ..rules.text import rule_text
 
 LEAST_SURPLUS = 0.03  # of rows, for a rule whose columns have real blanks too
 

@@ -13,8 +13,8 @@ import pandas as pd
 from scipy.stats import rankdata
 
 from ..analysis.pair import Pair
-from ..data.panel import Floats, Mask, Panel
 from .variables import Finding, Variables, sampling_unit
+from ..panel import Floats, Mask, Panel
 from ..stats.subjects import summarise
 
 MIN_DETECTED, MAX_DETECTED, FOLDS = 30, 5000, 4

@@ -14,10 +14,10 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from ..analysis.pair import Pair
-from ..data.errors import InputError
-from ..data.panel import Floats, Ints, Mask, Panel
+from ..errors import InputError
 from .correlations import correlation, pair_sums
 from .variables import Finding, Variables, enough_subjects, sampling_unit
+from ..panel import Floats, Ints, Mask, Panel
 from ..stats.quantiles import fit_marginal
 
 BLOCKS, MAX_SUBGROUPS, MAX_PAIRED = 60, 60, 150

@@ -13,9 +13,9 @@ import pandas as pd
 from scipy.special import rel_entr
 
 from ..analysis.pair import Pair
-from ..data.columns import Column
-from ..data.panel import Floats, Ints
+from ..columns.column import Column
 from .variables import CommonVisits, Finding, enough_subjects, resample
+from ..panel import Floats, Ints
 
 FLOOR_REPEATS = 10
 

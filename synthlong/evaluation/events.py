@@ -13,11 +13,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from ..data.logs.events import Events
-from ..data.logs.intervals import USUAL_COUNT, Binning
-from ..data.logs.transform import Spans
-from ..data.panel import Floats, Ints, Mask
-from ..data.protection import Gate
+from ..columns.gate import Gate
 from .section import Section
 from synthlong.evaluation.tally import (
     QUARTILES,
@@ -29,6 +25,10 @@ from synthlong.evaluation.tally import (
     transitions,
 )
 from .variables import Finding
+from ..kinds.logs.events import Events
+from ..kinds.logs.intervals import USUAL_COUNT, Binning
+from ..kinds.logs.transform import Spans
+from ..panel import Floats, Ints, Mask
 from ..plots.style import LINES, Plot, shorten
 from ..stats.quantiles import fit_marginal
 

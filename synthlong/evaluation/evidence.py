@@ -16,9 +16,7 @@ import pandas as pd
 from ..analysis.pair import Pair, read_side
 from ..analysis.prediction import predict_pair
 from ..analysis.refit import Analysis, refit_pair
-from ..data.dataset import Data, Dataset, Encodable, cohort_of, visits_of
-from ..data.errors import InputError
-from ..data.logs.events import Events
+from ..errors import InputError
 from .correlations import compare_correlations
 from .dependencies import check_dependencies
 from .detection import detect
@@ -29,6 +27,8 @@ from .privacy.audit import Audit
 from .process import compare_process
 from .section import Section
 from .variables import Finding
+from ..kinds.data import Data, Dataset, Encodable, cohort_of, visits_of
+from ..kinds.logs.events import Events
 
 MAX_SCORED_SUBGROUPS, MAX_LOG_SUBGROUPS = 6, 40
 

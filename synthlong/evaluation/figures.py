@@ -16,12 +16,12 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from ..analysis.pair import Pair
-from ..data.columns import Column
-from ..data.panel import Floats, Ints, Panel
-from ..data.protection import Gate
+from ..columns.column import Column
+from ..columns.gate import Gate
 from .correlations import Correlations
 from .process import process_measures
 from .variables import CommonVisits, enough_subjects
+from ..panel import Floats, Ints, Panel
 from ..plots.style import COLOURS, LINES, Plot, shorten
 from ..stats.quantiles import fit_marginal
 

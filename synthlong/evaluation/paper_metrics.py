@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 
 from ..analysis.pair import Pair, Side
-from ..data.cohort import Cohort
-from ..data.errors import StatisticalWarning
-from ..data.panel import Floats
+from ..errors import StatisticalWarning
 from .distributions import js_distance
+from ..kinds.cohort.table import Cohort
+from ..panel import Floats
 
 # %% ../../nbs/evaluation/07_paper_metrics.ipynb #aebe35fa
 def _wide(side: Side, pair: Pair) -> pd.DataFrame:

@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 
 from ..analysis.pair import Pair
-from ..data.panel import Floats, Ints, Panel
-from ..data.schema import Schema
+from ..columns.schema import Schema
 from .variables import Finding, resample
+from ..panel import Floats, Ints, Panel
 
 # %% ../../nbs/evaluation/04_process.ipynb #48e24a26
 def process_measures(schema: Schema, panel: Panel) -> dict[str, tuple[Floats, Ints]]:

@@ -14,11 +14,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..data.logs.episodes import gaps
-from ..data.logs.events import Events
-from ..data.logs.intervals import Binning
-from ..data.logs.transform import Spans, measured
-from ..data.panel import Floats, Ints
+from ..kinds.logs.episodes import gaps
+from ..kinds.logs.events import Events
+from ..kinds.logs.intervals import Binning
+from ..kinds.logs.transform import Spans, measured
+from ..panel import Floats, Ints
 from ..stats.quantiles import fit_marginal
 
 QUARTILES, MAX_SUBJECTS, RESAMPLES = (0.25, 0.5, 0.75), 20_000, 10

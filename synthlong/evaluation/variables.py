@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..data.panel import Floats, Ints, Panel
-from ..data.schema import Schema
+from ..columns.schema import Schema
+from ..panel import Floats, Ints, Panel
 
 MAX_LABELS, MAX_VISITS = 6, 24
 

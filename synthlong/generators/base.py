@@ -18,19 +18,19 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from ..data.cohort import Cohort, plain_frame, require_cohort, with_attrs
-from ..data.columns import Column
-from ..data.dataset import Codec, Data, Dataset, Encodable
-from ..data.errors import InputError, ProtectionWarning, StatisticalWarning, find_column
-from ..data.files import TEXT, WRITABLE, FilePath, file_format, write_batches, write_table
-from ..data.forms import Form
-from ..data.identifiers import IdMint
-from ..data.panel import Ints, Panel, stack
-from ..data.rules.core import Band, Condition, Lookup, Never, Rule, breakers, time_rises
-from ..data.schema import Schema
-from ..data.wide import WideLayout
+from ..columns.column import Column
+from ..columns.forms import Form
+from ..columns.identifiers import IdMint
+from ..columns.schema import Schema
+from ..errors import InputError, ProtectionWarning, StatisticalWarning, find_column
+from ..files.tables import TEXT, WRITABLE, FilePath, file_format, write_batches, write_table
 from .given import Given, read_given
-from .saving import write_model
+from ..kinds.cohort.table import Cohort, plain_frame, require_cohort, with_attrs
+from ..kinds.cohort.wide import WideLayout
+from ..kinds.data import Codec, Data, Dataset, Encodable
+from ..panel import Ints, Panel, stack
+from ..rules.core import Band, Condition, Lookup, Never, Rule, breakers, time_rises
+from ..saving.model_file import write_model
 from ..stats.workers import random_stream, run_all, run_each
 
 BATCH_SUBJECTS, ATTEMPTS = 5000, 10

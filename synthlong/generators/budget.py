@@ -9,7 +9,7 @@ __all__ = ['DEFAULT_RISK', 'LEAST_RISK', 'FALSE_POSITIVES', 'FOUND_PER_RISK', 'M
 from numbers import Real
 from statistics import NormalDist
 
-from ..data.errors import InputError
+from ..errors import InputError
 
 DEFAULT_RISK, LEAST_RISK = 0.2, 0.05
 FALSE_POSITIVES, FOUND_PER_RISK = 0.01, 0.25

@@ -12,11 +12,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..data.columns import Column
-from ..data.forms import Form
-from ..data.panel import Floats, Panel
-from ..data.rules.core import Never, Rule
-from ..data.schema import Schema
+from ..columns.column import Column
+from ..columns.forms import Form
+from ..columns.schema import Schema
+from ..panel import Floats, Panel
+from ..rules.core import Never, Rule
 
 # %% ../../nbs/generators/04_endings.ipynb #3fa5e1bb
 @dataclass

@@ -14,11 +14,11 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
-from ..data.errors import InputError, ProtectionWarning
-from ..data.panel import Floats, Ints, Mask, Panel
-from ..data.protection import Gate
-from ..data.rules.core import Band, Rule
-from ..data.schema import Schema, number_ids
+from ..columns.gate import Gate
+from ..columns.schema import Schema, number_ids
+from ..errors import InputError, ProtectionWarning
+from ..panel import Floats, Ints, Mask, Panel
+from ..rules.core import Band, Rule
 from ..stats.quantiles import Marginal, fit_marginal
 
 # %% ../../nbs/generators/01_given.ipynb #d4833ff1

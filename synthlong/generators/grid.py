@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..data.errors import InputError
-from ..data.panel import Floats, Ints, Mask, Panel
-from ..data.schema import Schema
+from ..columns.schema import Schema
+from ..errors import InputError
+from ..panel import Floats, Ints, Mask, Panel
 
 MAX_SLOTS = 100
 

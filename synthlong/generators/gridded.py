@@ -10,12 +10,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..data.panel import Floats, Mask, Panel
-from ..data.rules.repair import repair
 from .base import Generator
 from .endings import Ending, join_endings
 from .given import Given, Groups
 from .grid import Grid
+from ..panel import Floats, Mask, Panel
+from ..rules.repair import repair
 from ..stats.quantiles import Marginal
 
 GRIDDED_PARTS = (Grid, Groups, Marginal, Ending)

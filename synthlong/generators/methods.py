@@ -13,17 +13,17 @@ from typing import Any
 import pandas as pd
 
 import synthlong
-from ..data.dataset import Data, Dataset, Encodable
-from ..data.errors import InputError
-from ..data.files import FilePath
-from ..data.logs.clock import Clock
-from ..data.logs.codec import LogCodec, Origin
-from ..data.logs.episodes import Episodes
-from ..data.logs.intervals import Binning
-from ..data.logs.roster import Roster
-from ..data.logs.summaries import Summaries
+from ..errors import InputError
+from ..files.tables import FilePath
 from .base import SHAPE_PARTS, Generator
-from .saving import read_model
+from ..kinds.data import Data, Dataset, Encodable
+from ..kinds.logs.clock import Clock
+from ..kinds.logs.codec import LogCodec, Origin
+from ..kinds.logs.episodes import Episodes
+from ..kinds.logs.intervals import Binning
+from ..kinds.logs.roster import Roster
+from ..kinds.logs.summaries import Summaries
+from ..saving.model_file import read_model
 
 # %% ../../nbs/generators/05_methods.ipynb #382fc1bf
 type Methods = dict[str, tuple[str, dict[str, Any]]]

@@ -12,8 +12,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import ndtri
 
-from ..data.dosing.records import Records
-from ..data.panel import Floats, Ints, Mask
+from ..kinds.dosing.records import Records
+from ..panel import Floats, Ints, Mask
 from .kinetics import Kinetics
 from .responses import Response
 

@@ -16,11 +16,11 @@ from numbers import Real
 
 import numpy as np
 
-from ..data.dosing.records import Records
-from ..data.dosing.roles import plain_name
-from ..data.dosing.shape import DosingShape
-from ..data.errors import InputError
-from ..data.panel import Mask
+from ..errors import InputError
+from ..kinds.dosing.records import Records
+from ..kinds.dosing.roles import plain_name
+from ..kinds.dosing.shape import DosingShape
+from ..panel import Mask
 from .covariates import Term, candidate_terms, declared_terms, promising_effects
 from .estimation import Fit, NoFit, estimate
 from .foce import Problem

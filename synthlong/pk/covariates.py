@@ -12,11 +12,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtri
 
-from ..data.dosing.records import Records
-from ..data.dosing.shape import DosingShape
-from ..data.errors import InputError, find_column
-from ..data.panel import Floats
-from ..data.protection import Gate
+from ..columns.gate import Gate
+from ..errors import InputError, find_column
+from ..kinds.dosing.records import Records
+from ..kinds.dosing.shape import DosingShape
+from ..panel import Floats
 from .estimation import Fit
 from .population import Covariates, Effect
 

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import exprel
 
-from ..data.panel import Floats, Ints, Mask
+from ..panel import Floats, Ints, Mask
 
 type Parameters = Mapping[
     str, Floats

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..data.panel import Floats
+from ..panel import Floats
 from .foce import Evaluation, Problem
 from .population import Population
 

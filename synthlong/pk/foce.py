@@ -13,7 +13,7 @@ from functools import cache
 
 import numpy as np
 
-from ..data.panel import Floats, Ints
+from ..panel import Floats, Ints
 from .curves import Parameters
 from .population import Covariates, Population
 from .residuals import Deviance, Residual, Samples

@@ -13,9 +13,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
 
-from ..data.dosing.records import Records
-from ..data.panel import Floats, Mask
-from ..data.protection import Gate
+from ..columns.gate import Gate
+from ..kinds.dosing.records import Records
+from ..panel import Floats, Mask
 from .estimation import Fit, estimates
 
 PANELS = (("population", "observed"), ("individual", "observed"), ("time after dose", "residual"))

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..data.dosing.records import Records
-from ..data.panel import Floats, Ints, Mask
+from ..kinds.dosing.records import Records
+from ..panel import Floats, Ints, Mask
 from .covariates import Term
 from .curves import Curves, Parameters, Timeline, concentrations
 from .foce import Problem

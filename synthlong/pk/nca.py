@@ -9,7 +9,7 @@ __all__ = ['summarize', 'dose_slope']
 import numpy as np
 import pandas as pd
 
-from ..data.panel import Floats, Ints
+from ..panel import Floats, Ints
 
 # %% ../../nbs/pk/01_nca.ipynb #889323ac
 def _areas(time: Floats, value: Floats) -> Floats:

@@ -12,8 +12,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..data.dosing.records import Records
-from ..data.dosing.shape import DosingShape
+from ..kinds.dosing.records import Records
+from ..kinds.dosing.shape import DosingShape
 from .covariates import Term
 from .estimation import Fit, NoFit
 from .goodness import Summary, residuals

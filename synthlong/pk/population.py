@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..data.panel import Floats
+from ..panel import Floats
 from .residuals import Residual
 
 type Covariates = Mapping[str, Floats]  # each is subjects x occasions, or subjects x 1

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import log_ndtr
 
-from ..data.panel import Floats, Ints, Mask
+from ..panel import Floats, Ints, Mask
 
 ERRORS = {
     "additive": ("additive",),

@@ -13,9 +13,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from ..data.dosing.records import Records, latest, pick
-from ..data.dosing.shape import DosingShape
-from ..data.panel import Floats, Ints, Mask
+from ..kinds.dosing.records import Records, latest, pick
+from ..kinds.dosing.shape import DosingShape
+from ..panel import Floats, Ints, Mask
 from .choice import ROUGHLY, improved, with_covariates
 from .covariates import Term, candidate_terms, rounded
 from .curves import Parameters, by_subject, places

@@ -10,7 +10,7 @@ from itertools import product
 
 import numpy as np
 
-from ..data.panel import Floats, Ints
+from ..panel import Floats, Ints
 from .curves import Curves
 from .residuals import Samples
 

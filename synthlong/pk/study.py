@@ -13,11 +13,11 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ..data.dosing.endpoints import least_positive
-from ..data.dosing.records import Records
-from ..data.dosing.shape import DosingShape
-from ..data.panel import Floats, Mask
-from ..data.protection import Gate
+from ..columns.gate import Gate
+from ..kinds.dosing.endpoints import least_positive
+from ..kinds.dosing.records import Records
+from ..kinds.dosing.shape import DosingShape
+from ..panel import Floats, Mask
 from .choice import ROUGHLY, Choices, choose
 from .estimation import Fit, NoFit, estimate, estimates
 from .kinetics import Kinetics, Layout

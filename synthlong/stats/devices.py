@@ -11,7 +11,7 @@ from contextlib import contextmanager
 
 import torch
 
-from ..data.errors import InputError
+from ..errors import InputError
 
 # %% ../../nbs/stats/08_devices.ipynb #1e6f1c53
 @contextmanager

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg, optimize, sparse
 
-from ..data.errors import InputError
-from ..data.panel import Floats, Ints
+from ..errors import InputError
+from ..panel import Floats, Ints
 
 # %% ../../nbs/stats/06_mixed.ipynb #eb678ba2
 def _product(a: Floats, b: Floats) -> Floats:

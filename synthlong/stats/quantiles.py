@@ -12,8 +12,8 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtri
 
-from ..data.panel import Floats, Ints
-from ..data.protection import Gate, coarse_step
+from ..columns.gate import Gate, coarse_step
+from ..panel import Floats, Ints
 
 MAX_KNOTS, MAX_STRATA = 100, 100
 

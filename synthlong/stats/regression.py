@@ -14,8 +14,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from ..data.panel import Floats, Ints
-from ..data.protection import Gate
+from ..columns.gate import Gate
+from ..panel import Floats, Ints
 from .shrinkage import Beliefs, fit_mean, fit_odds
 from .trees import Trees, fit_trees
 

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.linalg import lapack
 from scipy.special import expit
 
-from ..data.panel import Floats, Mask
+from ..panel import Floats, Mask
 
 # %% ../../nbs/stats/02_shrinkage.ipynb #338e5787
 _VARIANCES = 1e-4 * 4.0 ** np.arange(8)

@@ -9,7 +9,7 @@ __all__ = ['STEADY', 'summarise', 'nearest']
 import numpy as np
 import pandas as pd
 
-from ..data.panel import Floats, Ints, Mask, Panel
+from ..panel import Floats, Ints, Mask, Panel
 
 # Noise added to a copy hardly moves these, so they are the ones to measure nearness by.
 STEADY = ("value", "first value", "last value", "mean", "spread", "share of blanks")

@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..data.panel import Floats, Ints
+from ..panel import Floats, Ints
 from .quantiles import Marginal, normal_score
 
 # %% ../../nbs/stats/01_tabulated.ipynb #9334564c

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..data.panel import Floats
-from ..data.protection import Gate
+from ..columns.gate import Gate
+from ..panel import Floats
 
 if TYPE_CHECKING:
     import lightgbm

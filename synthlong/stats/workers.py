@@ -19,7 +19,7 @@ from joblib.parallel import MultiprocessingBackend, get_active_backend
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from ..data.errors import InputError
+from ..errors import InputError
 
 # %% ../../nbs/stats/05_workers.ipynb #f0ca9502
 def random_stream(seed: int | None) -> np.random.Generator:

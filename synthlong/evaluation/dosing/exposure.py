@@ -9,11 +9,11 @@ __all__ = ['RESAMPLES', 'MAX_LEVELS', 'DOSE_SPREAD', 'after_later_dose', 'profil
 import numpy as np
 import pandas as pd
 
-from ...data.dosing.records import Records, count_within
-from ...data.panel import Floats, Ints, Mask, run_starts
-from ...data.protection import Gate
+from ...columns.gate import Gate
 from .structure import BEYOND_CHANCE, Part
 from ..variables import Finding
+from ...kinds.dosing.records import Records, count_within
+from ...panel import Floats, Ints, Mask, run_starts
 from ...pk.nca import summarize
 
 RESAMPLES, MAX_LEVELS = 200, 8

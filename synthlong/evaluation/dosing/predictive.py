@@ -15,12 +15,12 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
-from ...data.dosing.records import Records, current_dose, study_time
-from ...data.dosing.shape import DosingShape
-from ...data.panel import Floats, Ints, Mask
-from ...data.protection import Gate
+from ...columns.gate import Gate
 from .exposure import after_later_dose
 from ..figures import safe_band
+from ...kinds.dosing.records import Records, current_dose, study_time
+from ...kinds.dosing.shape import DosingShape
+from ...panel import Floats, Ints, Mask
 from ...pk.design.bins import find_bins, fit_bins
 from ...plots.style import COLOURS, LINES, Plot, shorten
 

@@ -11,9 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...data.dosing.records import Records
-from ...data.dosing.table import Dosing
-from ...data.protection import Gate
+from ...columns.gate import Gate
 from .exposure import compare_exposure, exposure_by_dose, profiles
 from .predictive import predictive_checks
 from synthlong.evaluation.dosing.structure import (
@@ -25,6 +23,8 @@ from synthlong.evaluation.dosing.structure import (
 )
 from ..section import Section
 from ..variables import Finding
+from ...kinds.dosing.records import Records
+from ...kinds.dosing.table import Dosing
 from ...pk.choice import Choices
 from ...pk.estimation import NoFit
 from ...pk.study import fit_study

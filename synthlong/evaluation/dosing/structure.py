@@ -12,13 +12,13 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from ...data.dosing.layout import written_rows
-from ...data.dosing.recipes import mistaken
-from ...data.dosing.records import SAMPLE, Records, count_within
-from ...data.dosing.table import Dosing
-from ...data.panel import Floats, Ints, Mask, run_starts
-from ...data.protection import Gate
+from ...columns.gate import Gate
 from ..variables import Finding
+from ...kinds.dosing.layout import written_rows
+from ...kinds.dosing.recipes import mistaken
+from ...kinds.dosing.records import SAMPLE, Records, count_within
+from ...kinds.dosing.table import Dosing
+from ...panel import Floats, Ints, Mask, run_starts
 
 BEYOND_CHANCE = 3.5  # standard errors; a scorecard makes dozens of comparisons
 type Part = tuple[pd.DataFrame, list[Finding]]

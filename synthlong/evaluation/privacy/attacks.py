@@ -13,9 +13,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
-from ...data.panel import Floats, Ints, Mask
 from ..detection import area_under_curve
 from .space import Space
+from ...panel import Floats, Ints, Mask
 from ...stats.subjects import nearest
 
 MAX_TARGETS, MAX_SECRETS = 4000, 8

@@ -13,8 +13,6 @@ from html import escape
 import numpy as np
 import pandas as pd
 
-from ...data.dataset import Data, cohort_of, visits_of
-from ...data.panel import Ints, Mask
 from .attacks import MAX_TARGETS, Attack, compare_rates, targeted
 from .copies import check_copies
 from .membership import Risk, Traces, guess, measure_risk
@@ -22,6 +20,8 @@ from .shadows import attack_shadows
 from .space import Space, Subjects
 from ...generators.base import Generator
 from ...generators.budget import DEFAULT_RISK, FOUND_PER_RISK, MIN_ASSESSED, check_risk
+from ...kinds.data import Data, cohort_of, visits_of
+from ...panel import Ints, Mask
 from ...stats.subjects import nearest
 from ...stats.workers import random_stream
 

@@ -14,11 +14,11 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from ...data.columns import Column
-from ...data.panel import Floats, Ints, Mask, Panel
-from ...data.protection import Gate
+from ...columns.column import Column
+from ...columns.gate import Gate
 from .attacks import MAX_TARGETS, Attack, compare_rates
 from .space import Space, Subjects
+from ...panel import Floats, Ints, Mask, Panel
 from ...stats.subjects import nearest
 
 FALSE_ALARMS, OWN_VALUES = 0.001, 6

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from ...data.panel import Floats, Ints, Mask
 from ...generators.budget import FALSE_POSITIVES, FOUND_PER_RISK
+from ...panel import Floats, Ints, Mask
 from ...stats.subjects import nearest
 
 MAX_DIRECTIONS, RIDGE, FOLDS, RESAMPLES, PRIOR_FITS = 1000, 0.1, 5, 100, 6

@@ -12,15 +12,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...data.dataset import Data, visits_of
-from ...data.errors import InputError
-from ...data.panel import Floats, Ints, Mask, Panel
+from ...errors import InputError
 from .membership import Risk, Traces, guess, measure_risk
 from .space import Space, Subjects
 from ..variables import sampling_unit
 from ...generators.base import Generator
 from ...generators.budget import FOUND_PER_RISK
 from ...generators.methods import fresh_generator
+from ...kinds.data import Data, visits_of
+from ...panel import Floats, Ints, Mask, Panel
 from ...stats.workers import run_all
 
 MAX_AUDITED, MAX_AUDITED_CELLS = 6000, 3_000_000

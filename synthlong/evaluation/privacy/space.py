@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 
 from ...analysis.pair import Side, read_side
-from ...data.cohort import Cohort
-from ...data.columns import Column
-from ...data.forms import label_key
-from ...data.panel import Floats, Ints, Panel, stack
+from ...columns.column import Column
+from ...columns.forms import label_key
+from ...kinds.cohort.table import Cohort
+from ...panel import Floats, Ints, Panel, stack
 from ...stats.subjects import STEADY, summarise
 
 MAX_FLAGS = 12

@@ -10,11 +10,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...data.errors import InputError
-from ...data.panel import Floats, Ints
+from ...errors import InputError
 from .base import Blending
 from .donors import fit_blend, fit_paper_blend
 from ..tabular.flat import RowModel
+from ...panel import Floats, Ints
 
 DONORS = {"default": 10, "paper": 5}
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ...data.panel import Floats, Ints
+from ...panel import Floats, Ints
 
 SUBJECTS_PER_AXIS = 5
 

@@ -12,14 +12,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...data.dosing.records import Records
-from ...data.dosing.table import Dosing
-from ...data.panel import Floats, Ints
 from .exposure import Reference
 from .profiles import Predictors, Profile, Profiles, fit_profiles
 from .visits import Course, Visits, fit_visits
 from ..tabular.flat import RealRows, RowModel, Tabular
 from ..tabular.ranked import RANKED_PARTS, fit_ranked
+from ...kinds.dosing.records import Records
+from ...kinds.dosing.table import Dosing
+from ...panel import Floats, Ints
 from ...pk.design.model import DESIGN_PARTS, Design, fit_design, regimens
 
 # %% ../../../nbs/generators/blending/06_base.ipynb #a19635f1

@@ -13,8 +13,8 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from ...data.panel import Floats, Ints, Mask
 from .axes import SUBJECTS_PER_AXIS, Axes, find_indicators, fit_axes
+from ...panel import Floats, Ints, Mask
 from ...stats.subjects import nearest
 
 CAP, DONOR_NOISE, MAX_AXES = 0.5, 0.15, 30

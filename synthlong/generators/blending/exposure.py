@@ -12,8 +12,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import nnls
 
-from ...data.dosing.records import Records
-from ...data.panel import Floats, Mask
+from ...kinds.dosing.records import Records
+from ...panel import Floats, Mask
 from ...pk.kinetics import Layout
 
 RATES, MAX_FITTED = 9, 5000

@@ -13,7 +13,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...data.panel import Floats, Ints
 from synthlong.generators.blending.axes import (
     Axes,
     Indicators,
@@ -21,6 +20,7 @@ from synthlong.generators.blending.axes import (
     fit_axes,
     places_in,
 )
+from ...panel import Floats, Ints
 
 MAX_COMPONENTS, MIXED_AXES, MAX_FITTED = 6, 3, 3000
 

@@ -10,7 +10,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...data.panel import Floats, Ints
 from .axes import Axes, Indicators
 from .base import BLENDING_PARTS, Blending
 from synthlong.generators.blending.mixtures import (
@@ -21,6 +20,7 @@ from synthlong.generators.blending.mixtures import (
     fit_paper_scores,
 )
 from ..tabular.flat import RowModel
+from ...panel import Floats, Ints
 
 # %% ../../../nbs/generators/blending/08_pca.ipynb #579601e4
 class Pca(Blending):

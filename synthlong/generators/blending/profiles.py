@@ -14,12 +14,12 @@ import pandas as pd
 from scipy.interpolate import BSpline
 from scipy.special import ndtr, ndtri
 
-from ...data.dosing.endpoints import least_positive
-from ...data.dosing.records import Records, count_within, current_dose, study_time
-from ...data.dosing.shape import DosingShape
-from ...data.panel import Floats, Ints, Mask, run_starts
-from ...data.protection import Gate
+from ...columns.gate import Gate
 from .exposure import Reference, start_reference
+from ...kinds.dosing.endpoints import least_positive
+from ...kinds.dosing.records import Records, count_within, current_dose, study_time
+from ...kinds.dosing.shape import DosingShape
+from ...panel import Floats, Ints, Mask, run_starts
 from ...stats.quantiles import Marginal, fit_marginal
 
 ROUNDS, MAX_LABELS, SIZE = 40, 6, 4

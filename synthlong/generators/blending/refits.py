@@ -10,12 +10,12 @@ from copy import replace
 
 import numpy as np
 
-from ...data.dosing.records import Records
-from ...data.dosing.shape import DosingShape
-from ...data.dosing.table import Dosing
 from .base import FittedTrial
 from .mixtures import fit_mixture
 from .profiles import SIZE, Profiles, fit_profiles
+from ...kinds.dosing.records import Records
+from ...kinds.dosing.shape import DosingShape
+from ...kinds.dosing.table import Dosing
 from ...pk.design.model import Design
 from ...pk.guard.budget import Budget
 

@@ -11,11 +11,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ...data.dosing.endpoints import least_positive
-from ...data.dosing.records import Records, study_time, wander
-from ...data.dosing.shape import DosingShape
-from ...data.panel import Floats
-from ...data.protection import Gate
+from ...columns.gate import Gate
+from ...kinds.dosing.endpoints import least_positive
+from ...kinds.dosing.records import Records, study_time, wander
+from ...kinds.dosing.shape import DosingShape
+from ...panel import Floats
 from ...pk.design.bins import find_bins, fit_bins
 
 SHIFT, NOISE, MEMORY = 0.15, 0.05, 0.6

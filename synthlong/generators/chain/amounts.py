@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
-from ...data.panel import Floats, Ints
-from ...data.protection import Gate
+from ...columns.gate import Gate
+from ...panel import Floats, Ints
 from ...stats.quantiles import Marginal, Strata, fit_strata, normal_score
 from ...stats.regression import Hints, Regression, constant, fit_regression
 from ...stats.tabulated import CELLS, Tabulated

@@ -12,11 +12,11 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from ...data.panel import Floats, Ints, Mask
-from ...data.protection import Gate
+from ...columns.gate import Gate
 from .heaps import multiples, round_steps
 from .situation import AMOUNT_REFERENCES, Situation
 from .tallies import Tally, ticks
+from ...panel import Floats, Ints, Mask
 from ...stats.quantiles import Marginal, fit_marginal
 from ...stats.tabulated import Tabulated
 from ...stats.trees import Trees

@@ -11,9 +11,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...data.panel import Floats, Panel
-from ...data.rules.core import Band, Rule
-from ...data.schema import Schema
+from ...columns.schema import Schema
+from ...panel import Floats, Panel
+from ...rules.core import Band, Rule
 from ...stats.quantiles import Marginal, fit_marginal
 
 MAX_DEADLINES = 2

@@ -12,9 +12,9 @@ from functools import cached_property
 import numpy as np
 from numpy.polynomial.legendre import legvander
 
-from ...data.columns import Column
-from ...data.panel import Floats, Panel
-from ...data.schema import Schema
+from ...columns.column import Column
+from ...columns.schema import Schema
+from ...panel import Floats, Panel
 from ...stats.quantiles import Marginal, Strata, fit_marginal, fit_strata
 from ...stats.tabulated import Tabulated
 

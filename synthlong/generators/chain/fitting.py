@@ -11,14 +11,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from ...data.panel import Floats, Mask
-from ...data.protection import Gate
+from ...columns.gate import Gate
 from .amounts import Amount, blind_amount, fit_amount
 from .critic import Critic, fit_views
 from .heaps import Landings, fit_heaps, fit_landings
 from .links import Link, first_merit
 from .situation import AMOUNT_REFERENCES, Point, Situation
 from .tallies import fit_tallies
+from ...panel import Floats, Mask
 from ...stats.regression import Hints, Regression, fit_regression
 
 MIN_GATE_ROWS, CANDIDATES = 50, 8

@@ -12,9 +12,9 @@ from copy import replace
 import numpy as np
 import pandas as pd
 
-from ...data.panel import Floats, Panel
-from ...data.schema import Schema
+from ...columns.schema import Schema
 from ..budget import allowed_effect
+from ...panel import Floats, Panel
 from ...stats.subjects import summarise
 
 MIN_RELAY, MAX_TIMES, MAX_MEASURED = 8, 4, 2000

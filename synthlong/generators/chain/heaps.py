@@ -11,8 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import nnls
 
-from ...data.panel import Floats
-from ...data.protection import Gate
+from ...columns.gate import Gate
+from ...panel import Floats
 
 # %% ../../../nbs/generators/chain/06_heaps.ipynb #28590a51
 def round_steps(width: float) -> Floats:

@@ -8,8 +8,8 @@ __all__ = ['History', 'waves', 'replay']
 # %% ../../../nbs/generators/chain/03_history.ipynb #d12cbfc8
 import numpy as np
 
-from ...data.panel import Floats, Ints, Panel
 from .layout import Layout
+from ...panel import Floats, Ints, Panel
 
 # %% ../../../nbs/generators/chain/03_history.ipynb #d9bd3ce8
 class History:

@@ -12,11 +12,11 @@ from functools import cached_property
 
 import numpy as np
 
-from ...data.panel import Floats, Ints, Panel
-from ...data.rules.core import Rule
-from ...data.schema import Schema
+from ...columns.schema import Schema
 from .deadlines import Deadline, fit_deadlines
 from .encoders import Encoder, fit_encoder
+from ...panel import Floats, Ints, Panel
+from ...rules.core import Rule
 
 # %% ../../../nbs/generators/chain/02_layout.ipynb #de8f71b9
 # The usual size of a step, the odds of no change, the time without one, the last step as a

@@ -12,11 +12,11 @@ from functools import partial
 import numpy as np
 from scipy.special import expit
 
-from ...data.panel import Floats, Mask
 from .amounts import Amount, Expected
 from .critic import Critic, Measure
 from .heaps import Heaps, Landings
 from .situation import Point, Situation
+from ...panel import Floats, Mask
 from ...stats.regression import Regression
 
 # %% ../../../nbs/generators/chain/09_links.ipynb #a2e440de

@@ -11,8 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...data.panel import Ints, Panel, stack
-from ...data.schema import Schema
+from ...columns.schema import Schema
 from ..base import Generator
 from ..budget import DEFAULT_RISK, MIN_ASSESSED, check_risk
 from .amounts import Amount
@@ -35,6 +34,7 @@ from .tilt import MAX_POOL, MIN_TILTED, Tilt, fit_tilt, plan_pool
 from .traits import Moments
 from .walk import Chain, Walk, fit_chain
 from ..given import Given, Groups, fit_groups, match, pool_size
+from ...panel import Ints, Panel, stack
 from ...stats.quantiles import Marginal, Strata
 from ...stats.regression import Regression
 from ...stats.trees import Trees

@@ -12,10 +12,10 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtr
 
-from ...data.columns import Column
-from ...data.panel import Floats, Ints, Mask
-from ...data.rules.core import Allowed
+from ...columns.column import Column
 from .encoders import Encoder, resolution
+from ...panel import Floats, Ints, Mask
+from ...rules.core import Allowed
 
 type Point = tuple[str, float]  # a reference and a distance from it
 AMOUNT_REFERENCES = ("zero", "last", "clock", "low", "high", "along")

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
-from ...data.panel import Floats, Ints
+from ...panel import Floats, Ints
 
 # %% ../../../nbs/generators/chain/07_tallies.ipynb #d4acc079
 MAX_TALLIES, TRIED_FEATURES, RIDGE = 14, 4, 4.0

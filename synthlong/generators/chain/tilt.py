@@ -13,10 +13,10 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, logit
 
-from ...data.panel import Floats, Panel
-from ...data.schema import Schema
+from ...columns.schema import Schema
 from .layout import Layout
 from .traits import Moments, describe, fit_moments
+from ...panel import Floats, Panel
 from ...stats.trees import Trees, tell_apart
 
 # %% ../../../nbs/generators/chain/13_tilt.ipynb #c19a2187

@@ -13,12 +13,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from ...data.columns import Column
-from ...data.logs.transform import Spans, covered
-from ...data.panel import Floats, Panel
-from ...data.schema import Schema
+from ...columns.column import Column
+from ...columns.schema import Schema
 from .encoders import Encoder
 from .layout import Layout
+from ...kinds.logs.transform import Spans, covered
+from ...panel import Floats, Panel
 
 MAX_BETWEEN, MAX_WITHIN, MAX_HABITS = 64, 40, 12
 MAX_LABELS, MAX_KINDS, PARTS_OF_DAY = 4, 24, 24

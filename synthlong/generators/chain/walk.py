@@ -11,16 +11,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...data.panel import Floats, Ints, Mask, Panel
-from ...data.rules.core import Band, Draft, Rule, allowed_next, memories
-from ...data.rules.order import draw_order
-from ...data.schema import Schema
+from ...columns.schema import Schema
 from .encoders import fit_affinity
 from .fitting import Lesson, fit_link
 from .history import History, replay, waves
 from .layout import Layout, fit_layout
 from .links import Link
 from .situation import Situation
+from ...panel import Floats, Ints, Mask, Panel
+from ...rules.core import Band, Draft, Rule, allowed_next, memories
+from ...rules.order import draw_order
 from ...stats.regression import Hints
 from ...stats.workers import run_all
 

@@ -17,17 +17,17 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from ...data.cohort import listed
-from ...data.dosing.coding import Codebook
-from ...data.dosing.endpoints import Endpoint
-from ...data.dosing.isolation import parsed_blocks, plain_table, read_lines
-from ...data.dosing.records import Records
-from ...data.dosing.roles import find_roles
-from ...data.dosing.table import Dosing, named_frame
-from ...data.errors import InputError, StatisticalWarning, find_column
-from ...data.files import FilePath
-from ...data.panel import Floats, Ints
+from ...errors import InputError, StatisticalWarning, find_column
+from ...files.tables import FilePath
 from .prior import Assumed, Prior, checked
+from ...kinds.cohort.table import listed
+from ...kinds.dosing.coding import Codebook
+from ...kinds.dosing.endpoints import Endpoint
+from ...kinds.dosing.isolation import parsed_blocks, plain_table, read_lines
+from ...kinds.dosing.records import Records
+from ...kinds.dosing.roles import find_roles
+from ...kinds.dosing.table import Dosing, named_frame
+from ...panel import Floats, Ints
 from ...pk.calibration import REACH, bounded, curve_shifts, log_ratios, response_shifts
 
 GRAIN, MAX_ROUNDS = 2**16, 10

@@ -15,13 +15,13 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from ...data.dosing.records import Records
-from ...data.dosing.table import Dosing
-from ...data.errors import InputError, StatisticalWarning
+from ...errors import InputError, StatisticalWarning
 from ..base import Generator
 from ..blending.pca import Pca
 from ..blending.refits import refitted_pca
 from ..budget import DEFAULT_RISK, allowed_effect, check_risk
+from ...kinds.dosing.records import Records
+from ...kinds.dosing.table import Dosing
 from ...pk.choice import Choices, Declared
 from ...pk.design.model import DESIGN_PARTS, Design, covariate_rules, fit_design
 from ...pk.estimation import KINDS, Fit, NoFit

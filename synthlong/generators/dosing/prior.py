@@ -13,13 +13,13 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from ...data.dosing.endpoints import round_digits
-from ...data.dosing.records import DOSE, SAMPLE, Records, join_records
-from ...data.dosing.roles import NAMES, plain_name
-from ...data.dosing.shape import DOSING_PARTS, DosingShape
-from ...data.dosing.table import Dosing
-from ...data.errors import InputError
+from ...errors import InputError
 from ..base import Generator
+from ...kinds.dosing.endpoints import round_digits
+from ...kinds.dosing.records import DOSE, SAMPLE, Records, join_records
+from ...kinds.dosing.roles import NAMES, plain_name
+from ...kinds.dosing.shape import DOSING_PARTS, DosingShape
+from ...kinds.dosing.table import Dosing
 from ...pk.covariates import Term
 from ...pk.kinetics import Kinetics, Layout
 from ...pk.pharmacology import PHARMACOLOGY_PARTS, Pharmacology

@@ -11,13 +11,13 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.special import ndtr
 
-from ...data.errors import InputError
-from ...data.panel import Floats, Ints
-from ...data.protection import Gate
+from ...columns.gate import Gate
+from ...errors import InputError
 from ..blending.axes import Axes, fit_axes
 from .flat import RealRows, RowModel, Tabular
 from .ranked import RANKED_PARTS, fit_ranked
 from .transform import Transform, bell, fit_transform
+from ...panel import Floats, Ints
 from ...stats.subjects import nearest
 
 # %% ../../../nbs/generators/tabular/02_baselines.ipynb #4ebb2ad0

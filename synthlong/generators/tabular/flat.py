@@ -13,15 +13,15 @@ from typing import Protocol
 import numpy as np
 import pandas as pd
 
-from ...data.errors import InputError
-from ...data.panel import Floats, Ints, Mask, Panel
-from ...data.protection import Gate
-from ...data.rules.order import draw_order
-from ...data.schema import Schema
+from ...columns.gate import Gate
+from ...columns.schema import Schema
+from ...errors import InputError
 from ..endings import Ending, find_endings, split_endings
 from ..given import Given, Groups, fit_groups
 from ..grid import Grid, fit_grid
 from ..gridded import GRIDDED_PARTS, Cells, Gridded
+from ...panel import Floats, Ints, Mask, Panel
+from ...rules.order import draw_order
 
 PRESETS = ("default", "paper")
 MAX_FEATURES, MAX_FITTED_CELLS = 5000, 50_000_000

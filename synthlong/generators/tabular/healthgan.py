@@ -11,12 +11,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from ...data.errors import InputError
-from ...data.panel import Floats, Ints
+from ...errors import InputError
 from .flat import FLAT_PARTS, RealRows, Tabular
 from .ranked import calibrate
 from .recipes import plan_training
 from .transform import Coding, Transform, fit_transform
+from ...panel import Floats, Ints
 
 _SHARES = np.linspace(0, 1, 201)
 

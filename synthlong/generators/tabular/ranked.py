@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr
 
-from ...data.panel import Floats, Ints
 from .flat import FLAT_PARTS, RealRows, RowModel
 from .transform import Coding, Transform, fit_transform
+from ...panel import Floats, Ints
 from ...stats.quantiles import normal_score
 
 CALIBRATION_CELLS, LEAST_SEEN = 2_000_000, 50

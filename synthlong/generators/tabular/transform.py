@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from ...data.panel import Floats, Ints
-from ...data.protection import Gate
+from ...columns.gate import Gate
+from ...panel import Floats, Ints
 from ...stats.quantiles import Marginal, fit_marginal
 
 # %% ../../../nbs/generators/tabular/01_transform.ipynb #7189234f

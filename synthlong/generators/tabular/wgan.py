@@ -15,10 +15,10 @@ from torch import Tensor
 from torch.nn import functional
 from tqdm import trange
 
-from ...data.errors import InputError
-from ...data.panel import Floats
+from ...errors import InputError
 from .recipes import Training
 from .transform import bell
+from ...panel import Floats
 from ...stats.devices import one_thread, pick_device
 from ...stats.workers import watched
 

@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.special import ndtr
 
-from ...data.panel import Floats, Ints, Mask
-from ...data.protection import Gate
-from ...data.schema import Schema
+from ...columns.gate import Gate
+from ...columns.schema import Schema
 from ..tabular.ranked import SCORES
 from .network import Node
 from .scales import Scale, fit_scale
 from .settings import Settings
+from ...panel import Floats, Ints, Mask
 
 if TYPE_CHECKING:
     from synthlong.generators.vambn.hivae import HiVae

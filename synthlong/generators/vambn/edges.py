@@ -11,9 +11,9 @@ from graphlib import CycleError, TopologicalSorter
 
 import numpy as np
 
-from ...data.errors import InputError
-from ...data.panel import Mask
+from ...errors import InputError
 from .network import Node
+from ...panel import Mask
 
 type Edges = Sequence[tuple[str, str]]
 

@@ -14,10 +14,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ...data.errors import InputError
-from ...data.panel import Floats, Ints
+from ...errors import InputError
 from .likelihoods import LIKELIHOODS, Categorical
 from .settings import Settings
+from ...panel import Floats, Ints
 from ...stats.devices import one_thread
 
 # %% ../../../nbs/generators/vambn/04_hivae.ipynb #5d094cdc

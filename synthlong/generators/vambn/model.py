@@ -15,12 +15,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from ...data.cohort import Cohort
-from ...data.errors import InputError
-from ...data.panel import Floats, Mask, Panel
-from ...data.protection import Gate
-from ...data.rules.order import draw_order
-from ...data.schema import Schema
+from ...columns.gate import Gate
+from ...columns.schema import Schema
+from ...errors import InputError
 from ..endings import Ending, find_endings, split_endings
 from ..given import Given, Groups, fit_groups
 from ..grid import Grid, fit_grid
@@ -31,6 +28,9 @@ from .modules import choose_modules
 from .network import Conditional, Network, Node, fit_network
 from .scales import Scale, fit_scale
 from .settings import VARIANTS, Settings, choose_settings
+from ...kinds.cohort.table import Cohort
+from ...panel import Floats, Mask, Panel
+from ...rules.order import draw_order
 from ...stats.quantiles import Strata
 from ...stats.workers import random_stream, run_all
 

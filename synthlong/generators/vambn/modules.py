@@ -16,12 +16,12 @@ import pandas as pd
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 
-from ...data.cohort import Cohort, listed
-from ...data.errors import InputError
-from ...data.panel import Panel
-from ...data.rules.core import Rule
-from ...data.schema import Schema
+from ...columns.schema import Schema
+from ...errors import InputError
 from ..grid import grid_times
+from ...kinds.cohort.table import Cohort, listed
+from ...panel import Panel
+from ...rules.core import Rule
 
 if TYPE_CHECKING:
     from synthlong.plots.style import Plot

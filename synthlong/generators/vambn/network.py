@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...data.panel import Floats, Ints
-from ...data.protection import Gate
+from ...columns.gate import Gate
+from ...panel import Floats, Ints
 
 # %% ../../../nbs/generators/vambn/05_network.ipynb #231b76a9
 @dataclass

@@ -11,10 +11,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr
 
-from ...data.columns import Column
-from ...data.errors import InputError
-from ...data.panel import Floats
-from ...data.protection import Gate
+from ...columns.column import Column
+from ...columns.gate import Gate
+from ...errors import InputError
+from ...panel import Floats
 from ...stats.quantiles import Strata, fit_strata
 
 MAX_LEVELS = 200

@@ -17,7 +17,6 @@ from pgmpy.causal_discovery import HillClimbSearch
 from pgmpy.structure_score import BaseStructureScore
 from scipy.special import xlogy
 
-from ...data.panel import Floats, Ints, Mask
 from synthlong.generators.vambn.network import (
     Node,
     configuration,
@@ -25,6 +24,7 @@ from synthlong.generators.vambn.network import (
     regressors,
     split_parents,
 )
+from ...panel import Floats, Ints, Mask
 
 MAX_CONFIGURATIONS = 4096
 

@@ -11,7 +11,7 @@ from copy import replace
 from dataclasses import dataclass, fields
 from typing import Any
 
-from ...data.errors import InputError
+from ...errors import InputError
 
 VARIANTS = {"per-visit": "vambn", "ft": "vambn-ft", "mt": "vambn-mt"}
 

@@ -11,11 +11,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ...data.dosing.endpoints import commonest, round_digits
-from ...data.panel import Floats, Ints, Mask
-from ...data.protection import Gate
-from ...data.rules.formulas import roundest
+from ...columns.gate import Gate
+from ...kinds.dosing.endpoints import commonest, round_digits
+from ...panel import Floats, Ints, Mask
 from ..guard.statistics import EXACT, Statistics
+from ...rules.formulas import roundest
 from ...stats.quantiles import Marginal, Strata, fit_marginal
 
 REACH, FINE = 0.2, 0.01

@@ -12,9 +12,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ...data.dosing.records import common
-from ...data.panel import Floats, Ints, Mask
-from ...data.protection import Gate
+from ...columns.gate import Gate
+from ...kinds.dosing.records import common
+from ...panel import Floats, Ints, Mask
 from ..guard.statistics import EXACT, Statistics
 
 PASS = -1

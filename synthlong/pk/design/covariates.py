@@ -15,11 +15,11 @@ import pandas as pd
 from scipy import stats
 from scipy.special import ndtr
 
-from ...data.columns import Column
-from ...data.dosing.recipes import CellTable
-from ...data.dosing.records import Records, common, latest, pick
-from ...data.panel import Floats, Ints, Mask, Panel, run_starts
-from ...data.protection import Gate
+from ...columns.column import Column
+from ...columns.gate import Gate
+from ...kinds.dosing.recipes import CellTable
+from ...kinds.dosing.records import Records, common, latest, pick
+from ...panel import Floats, Ints, Mask, Panel, run_starts
 from .choices import PASS, Choice, combine, fit_choice
 from ..guard.statistics import EXACT, Statistics
 from ...stats.quantiles import Marginal, normal_score

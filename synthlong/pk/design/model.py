@@ -15,17 +15,14 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
-from ...data.columns import Column
-from ...data.dosing.endpoints import commonest, round_to
-from ...data.dosing.records import Records, count_within, latest, wander
-from ...data.dosing.shape import DOSING_PARTS, DosingShape
-from ...data.dosing.table import Dosing
-from ...data.dosing.times import Offset
-from ...data.panel import Floats, Ints, Panel, run_starts
-from ...data.protection import Gate
-from ...data.rules.core import Band, Condition, Lookup, Never, Rule, breakers
-from ...data.rules.discovery import discover_rules
-from ...data.rules.repair import repair
+from ...columns.column import Column
+from ...columns.gate import Gate
+from ...kinds.dosing.endpoints import commonest, round_to
+from ...kinds.dosing.records import Records, count_within, latest, wander
+from ...kinds.dosing.shape import DOSING_PARTS, DosingShape
+from ...kinds.dosing.table import Dosing
+from ...kinds.dosing.times import Offset
+from ...panel import Floats, Ints, Panel, run_starts
 from .bins import Bins, find_bins, fit_bins
 from .choices import Choice, Frequencies
 from synthlong.pk.design.covariates import (
@@ -39,6 +36,9 @@ from synthlong.pk.design.covariates import (
 from .schedules import Plan, Schedules, fit_schedules
 from .steps import AFTER, COPIED, FIRST, UNDOSED, Steps, offsets
 from ..guard.statistics import EXACT, Statistics
+from ...rules.core import Band, Condition, Lookup, Never, Rule, breakers
+from ...rules.discovery import discover_rules
+from ...rules.repair import repair
 from ...stats.quantiles import Marginal, Strata
 
 # %% ../../../nbs/pk/design/05_model.ipynb #96d105eb

@@ -13,10 +13,10 @@ from dataclasses import dataclass, fields
 import numpy as np
 from scipy.special import chdtrc, softmax
 
-from ...data.dosing.records import DOSE, SAMPLE, Records, common
-from ...data.errors import InputError
-from ...data.panel import Floats, Ints, Panel, run_starts
-from ...data.protection import Gate
+from ...columns.gate import Gate
+from ...errors import InputError
+from ...kinds.dosing.records import DOSE, SAMPLE, Records, common
+from ...panel import Floats, Ints, Panel, run_starts
 from .choices import PASS, Choice, combine, fit_choice
 from .steps import FIRST, Steps, fit_steps
 from ..guard.statistics import EXACT, Statistics

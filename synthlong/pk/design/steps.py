@@ -12,9 +12,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ...data.dosing.records import DOSE, Records, common, count_within, latest, pick
-from ...data.panel import Floats, Ints, Mask, run_starts
-from ...data.protection import Gate
+from ...columns.gate import Gate
+from ...kinds.dosing.records import DOSE, Records, common, count_within, latest, pick
+from ...panel import Floats, Ints, Mask, run_starts
 from .bins import Bins, find_bins, fit_bins
 from .choices import combine
 from ..guard.statistics import EXACT, Statistics

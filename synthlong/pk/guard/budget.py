@@ -12,10 +12,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ...data.columns import Column
-from ...data.dosing.endpoints import Endpoint
-from ...data.dosing.records import Records
-from ...data.dosing.shape import DosingShape
+from ...columns.column import Column
+from ...kinds.dosing.endpoints import Endpoint
+from ...kinds.dosing.records import Records
+from ...kinds.dosing.shape import DosingShape
 from .pharmacology import one_digit
 from .statistics import Noisy, decade_below, noise_ratio
 from ...stats.workers import private_stream

@@ -11,9 +11,9 @@ from copy import replace
 
 import numpy as np
 
-from ...data.dosing.records import Records
-from ...data.dosing.shape import DosingShape
-from ...data.panel import Floats
+from ...kinds.dosing.records import Records
+from ...kinds.dosing.shape import DosingShape
+from ...panel import Floats
 from ..covariates import Term
 from ..estimation import Fit, quantities
 from ..goodness import Summary

@@ -15,8 +15,8 @@ import pandas as pd
 from numpy.polynomial.hermite_e import hermeval, hermevander
 from scipy.special import ndtr, ndtri
 
-from ...data.panel import Floats, Ints
-from ...data.protection import Gate
+from ...columns.gate import Gate
+from ...panel import Floats, Ints
 from ...stats.quantiles import Marginal, fit_marginal
 
 NUDGE, HEAP, CROWDED = 1e-6, 0.15, 0.55
