@@ -255,7 +255,7 @@ def sample(
     """Draw new subjects from a saved model."""
     fitted = sl.load(model)
     beside = subjects_output or (
-        _beside(output) if fitted.separate_subjects and not given else None
+        _beside(output) if fitted.shape_.separate_subjects and not given else None
     )
     with _outputs([model, given], table=output, subjects=beside) as files:
         _draw(fitted, n, seed, sl.read_table(given) if given else None, files)

@@ -15,6 +15,7 @@ from typing import Any, Literal
 import pandas as pd
 
 from .analysis.refit import Analysis
+from .columns.frames import listed
 from .errors import InputError
 from .evaluation.evidence import Evidence
 from .evaluation.privacy.audit import audit_release
@@ -23,7 +24,6 @@ from .files.tables import FilePath
 from .generators.base import Generator
 from .generators.budget import DEFAULT_RISK, check_risk
 from .generators.methods import fit_and_sample
-from .kinds.cohort.table import listed
 from .kinds.data import Data
 from .kinds.spec import Spec
 from .stats.workers import random_stream

@@ -30,7 +30,7 @@ def repeated(rows, columns, n=12):
 
 
 def written_back(study):
-    return study.shape.decode([study.records]).table
+    return sl.Dosing.decode(study.shape, study.records, None).table
 
 
 def assert_round_trip(table, **options):
@@ -44,7 +44,9 @@ def drawn(table, n=300, **options):
     study = sl.Dosing(table, **options)
     records = fit_design(study).draw(study.shape, n, np.random.default_rng(0))
     values = np.random.default_rng(1).uniform(1, 9, len(records.time))
-    return study.shape.decode([replace(records, value=np.where(records.is_sample, values, np.nan))])
+    return sl.Dosing.decode(
+        study.shape, replace(records, value=np.where(records.is_sample, values, np.nan)), None
+    )
 
 
 def test_additional_doses_follow_a_tied_sample_and_end_at_a_reset():
@@ -339,7 +341,7 @@ def test_a_damaged_file_is_read_or_refused(tmp_path, trial, seed):
         study = sl.read_dosing(path)
     except sl.InputError:
         return
-    assert len(study.table) >= 197 and not study.shape.decode([study.records]).faults
+    assert len(study.table) >= 197 and not sl.Dosing.decode(study.shape, study.records, None).faults
 
 
 def test_nonmem_habits(trial, tmp_path):

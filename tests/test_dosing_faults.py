@@ -52,7 +52,7 @@ def test_clock_times_give_the_same_records_and_go_back(columns):
     table = BASE.assign(**columns)
     study = sl.Dosing(table)
     assert np.allclose(study.records.since_dose, sl.Dosing(BASE).records.since_dose, atol=0.01)
-    back = study.shape.decode([study.records]).table
+    back = sl.Dosing.decode(study.shape, study.records, None).table
     assert_frame_equal(back.drop(columns="ID"), table.drop(columns="ID"))
     assert len(study.subset(np.arange(8))) == 8
 

@@ -88,7 +88,7 @@ def test_one_episode_each_stays_one():
 
 
 def test_diaries_are_still_seen_as_intervals():
-    assert sl.simulate_diaries(60, activity="sleep").encode(tabular=True).time == "interval"
+    assert sl.simulate_diaries(60, activity="sleep").learned_as(tabular=True).time == "interval"
 
 
 @pytest.mark.parametrize("method", ["chain", "gaussian"])

@@ -9,10 +9,16 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 LAYERS = [
-    "data",
+    "errors",
+    "panel",
+    "files",
+    "saving",
+    "columns",
     "stats",
-    "pk",
     "plots",
+    "rules",
+    "kinds",
+    "pk",
     "datasets",
     "generators",
     "analysis",

@@ -1,26 +1,51 @@
+"""Model files. Those in tests/models were written by released versions, and never change."""
+
+import datetime
+import json
+import os
 import pickle
+import subprocess
+import sys
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
+from released import describe
 
 import synthlong as sl
-from synthlong.generators import base, methods, saving
+from synthlong.saving import model_file
+from synthlong.saving.migrations import FORMAT
+from synthlong.saving.parts import build, pack, unpack
 
-RELEASED = sorted(Path(__file__).with_name("models").glob("*.synthlong"))
+MODELS = Path(__file__).with_name("models")
+RELEASED = sorted(path.relative_to(MODELS).as_posix() for path in MODELS.rglob("*.synthlong"))
+DRAWN = json.loads((MODELS / "drawn.json").read_text("utf-8"))
+CHAIN = MODELS / "chain-format-1.synthlong"
 
 
-@pytest.mark.parametrize("path", RELEASED, ids=lambda path: path.stem)
-def test_released_models_still_open(path):
-    """These files were fitted to `make_clinic()`. They are never written again."""
-    fake = sl.load(path).sample(500, seed=0).table
-    assert fake.shape[1] == 15 and fake.patient.nunique() == 500
-    assert fake.weight.mean() == pytest.approx(75, abs=3)
+@pytest.mark.parametrize("name", RELEASED)
+def test_a_released_model_draws_what_its_release_drew(name, tmp_path):
+    """drawn.json has the figures of 2,000 subjects, drawn by the version that wrote the file."""
+    sl.load(MODELS / name).save(tmp_path / "again")
+    figures = describe(sl.load(tmp_path / "again").sample(2000, seed=1).table)
+    for figure, (mean, error) in DRAWN[name].items():
+        own, own_error = figures.get(figure, (0, 0))
+        assert abs(own - mean) <= 4.5 * np.hypot(error, own_error) + 1e-4 * abs(mean), figure
+
+
+@pytest.mark.parametrize("name", [n for n in RELEASED if n.count("-") < 4 and "/" not in n])
+def test_released_models_of_the_clinic_keep_its_formula(name):
+    fake = sl.load(MODELS / name).sample(300, seed=0).table
+    if "study" not in fake:
+        pytest.skip("fitted to other data")
+    assert fake.shape[1] == 15 and fake.patient.nunique() == 300
     assert (fake.bmi - fake.weight / (fake.height / 100) ** 2).abs().max() < 0.051
 
 
 def test_damaged_and_foreign_files_are_refused(tmp_path):
-    whole, rng = RELEASED[0].read_bytes(), np.random.default_rng(0)
+    whole, rng = CHAIN.read_bytes(), np.random.default_rng(0)
     flipped = [
         whole[:i] + bytes([whole[i] ^ 1]) + whole[i + 1 :]
         for i in rng.integers(len(whole), size=40)
@@ -31,10 +56,22 @@ def test_damaged_and_foreign_files_are_refused(tmp_path):
             sl.load(tmp_path / "model")
 
 
+@pytest.mark.parametrize("true", range(1, FORMAT + 1))
+def test_a_changed_format_number_is_refused(true, tmp_path):
+    sl.load(CHAIN).save(tmp_path / "model")
+    source = tmp_path / "model" if true == FORMAT else MODELS / f"chain-format-{true}.synthlong"
+    whole = source.read_bytes()
+    for claimed in {*range(FORMAT + 1)} - {true}:
+        changed = whole.replace(b'_format":"%d"' % true, b'_format":"%d"' % claimed)
+        (tmp_path / "changed").write_bytes(changed)
+        with pytest.raises(sl.InputError, match="damaged or is not"):
+            sl.load(tmp_path / "changed")
+
+
 def test_a_newer_format_asks_for_an_upgrade(tmp_path, monkeypatch):
-    model = sl.load(RELEASED[0])
+    model = sl.load(CHAIN)
     with monkeypatch.context() as patch:
-        patch.setattr(saving, "FORMAT", saving.FORMAT + 1)
+        patch.setattr(model_file, "FORMAT", FORMAT + 1)
         model.save(tmp_path / "model")
     with pytest.raises(sl.InputError, match="newer synthlong"):
         sl.load(tmp_path / "model")
@@ -45,18 +82,46 @@ def test_an_unfitted_model_says_so(tmp_path):
         sl.VisitChain().save(tmp_path / "model")
 
 
-@pytest.mark.parametrize("method", methods.METHODS)
-def test_no_two_parts_of_a_model_share_a_name(method):
-    parts = {*base.SHAPE_PARTS, *methods.LOG_PARTS, *methods.fresh_generator(method).parts}
-    assert len({part.__name__ for part in parts}) == len(parts)
+@pytest.mark.parametrize(
+    "value",
+    [
+        Decimal("1.10"),
+        b"\x00a",
+        pd.Period("2021Q3"),
+        pd.Timedelta("36h"),
+        datetime.timedelta(1),
+        datetime.time(8, 30),
+        pd.Interval(1, 2, "left"),
+        np.datetime64("2020-01-01T10:00:00.000000001"),
+        np.timedelta64(5, "ns"),
+        {(1, "a"): [None, np.float32(0.5), np.True_]},
+    ],
+    ids=str,
+)
+def test_a_value_comes_back_equal(value):
+    assert build(unpack(json.loads(json.dumps(pack(value, {}))), {})) == value
 
 
-@pytest.mark.parametrize("path", sorted(RELEASED[0].parent.glob("logs/*")), ids=lambda p: p.stem)
-def test_released_models_of_logs_still_open(path):
-    """These were fitted to `simulate_diaries(60)`, or to `make_labs()` of the measurement tests."""
-    fake = sl.load(path).sample(200, seed=0)
-    if isinstance(fake, sl.Events):
-        assert fake.to_intervals(1440, 1).table.sleep.mean() == pytest.approx(530, abs=40)
-    else:
-        sodium = fake.table.result[fake.table.test == "Na"].astype(float)
-        assert sodium.mean() == pytest.approx(138, abs=2)
+def test_an_unknown_value_is_an_error_and_leaves_no_file(tmp_path):
+    with pytest.raises(sl.InputError, match="type complex"):
+        model_file.write_model({"method": "chain", "label": 1j}, tmp_path / "model")
+    assert not list(tmp_path.iterdir())
+
+
+SAVE = """
+import sys, synthlong as sl
+cohort = sl.Cohort(sl.simulate_nutrition(60).table.iloc[:, :12], "pers_ID", "visit")
+study, log = sl.Dosing(sl.simulate_trial(24, days=1)), sl.simulate_transfers(40)
+fits = (sl.VisitChain(), cohort), (sl.PopulationModel(1), study), (sl.Gaussian(), log)
+for i, (model, data) in enumerate(fits):
+    model.fit(data, seed=0).save(f"{sys.argv[1]}/{i}")
+"""
+
+
+def test_one_seed_gives_the_same_bytes(tmp_path):
+    for run in "12":
+        (tmp_path / run).mkdir()
+        environment = os.environ | {"PYTHONHASHSEED": run}
+        subprocess.run([sys.executable, "-c", SAVE, tmp_path / run], env=environment, check=True)
+    for name in "012":
+        assert (tmp_path / "1" / name).read_bytes() == (tmp_path / "2" / name).read_bytes()

@@ -15,10 +15,11 @@ import numpy as np
 import pandas as pd
 
 from ..columns.forms import label_key
+from ..columns.frames import plain_frame
 from ..columns.gate import Gate
 from ..columns.schema import Schema, require_filled
 from ..errors import InputError, find_column
-from ..kinds.cohort.table import Cohort, plain_frame, require_cohort
+from ..kinds.cohort.table import Cohort, require_cohort
 from ..panel import Mask, Panel
 
 WILD = 10  # times the width of its range, is how far outside it a value is left out of analyses

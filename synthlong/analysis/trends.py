@@ -16,9 +16,10 @@ import pandas as pd
 from matplotlib.figure import Figure
 from scipy.special import chdtrc
 
+from ..columns.frames import listed
 from ..errors import InputError
 from ..generators.base import Generator
-from ..kinds.cohort.table import Cohort, listed
+from ..kinds.cohort.table import Cohort
 from ..panel import Floats, Panel
 from ..plots.style import COLOURS, LINES, Plot, shorten
 from ..stats.mixed import solve_mixed

@@ -8,7 +8,7 @@ __all__ = ['KINDS', 'Column', 'infer_kind', 'with_range', 'time_column', 'infer_
 # %% ../../nbs/columns/03_column.ipynb #972d3d10
 from collections.abc import Hashable
 from copy import replace
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 import numpy as np
@@ -20,11 +20,12 @@ from .identifiers import IdMint, Pointing, is_identifier, is_nested
 from ..errors import InputError
 from ..files.dates import from_even_months
 from ..panel import Floats, Ints, Panel
+from ..saving.registry import saved
 
 KINDS = ("number", "count", "ordinal", "category", "date", "time", "identifier")
 
 # %% ../../nbs/columns/03_column.ipynb #5f6024c8
-@dataclass
+@saved("Column")
 class Column:
     """One variable of a `Panel`."""
 

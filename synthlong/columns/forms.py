@@ -8,7 +8,7 @@ __all__ = ['label_key', 'natural_order', 'dtype_name', 'cast', 'Form', 'label_fo
 # %% ../../nbs/columns/01_forms.ipynb #013b47e3
 import re
 import unicodedata
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, Literal
 
 import numpy as np
@@ -29,6 +29,7 @@ from synthlong.files.dates import (
     write_hours,
 )
 from ..panel import Floats
+from ..saving.registry import saved
 
 type Style = Literal["number", "text number", "label", "timestamp", "date", "text date", "duration"]
 
@@ -66,7 +67,7 @@ def cast(cells: pd.Series, dtype: str) -> pd.Series:
     return cells.astype(dtype)
 
 # %% ../../nbs/columns/01_forms.ipynb #0aa63390
-@dataclass
+@saved("Form")
 class Form:
     """The way between a column's cells and numbers."""
 

@@ -8,7 +8,6 @@ __all__ = ['USUAL_FAMILY', 'LARGEST_FAMILY', 'is_identifier', 'spelling', 'large
 
 # %% ../../nbs/columns/02_identifiers.ipynb #0bcf83d8
 import re
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +18,7 @@ from scipy.special import bdtrc
 from .forms import Form, cast, dtype_name, label_key
 from .gate import Gate
 from ..panel import Floats, Ints, Mask, Panel
+from ..saving.registry import saved
 
 _NUMBER_WORDS = r"\b(\w*id|nr|no|number|record|key|index|unnamed|rownames)\b"
 _CONTACT_WORDS = r"\b(\w*phone\w*|tel|telefon\w*|mobile?|fax|mrn|ssn|nhs|iban|passport)\b"
@@ -157,7 +157,7 @@ def is_nested(values: Floats, panel: Panel, gate: Gate) -> bool:
     return bool(count.max() == 1 and one_run_each and repeats_and_changes)
 
 # %% ../../nbs/columns/02_identifiers.ipynb #67e35b4e
-@dataclass
+@saved("IdMint")
 class IdMint:
     """Makes ids of the same dtype as the real ones."""
 

@@ -11,7 +11,7 @@ import warnings
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from copy import replace
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 import numpy as np
@@ -40,6 +40,7 @@ from ..errors import InputError, StatisticalWarning, find_column
 from ..files.dates import from_even_months
 from ..files.labelled import user_missing
 from ..panel import Floats, Ints, Panel
+from ..saving.registry import saved
 
 MAX_COLUMNS = 500
 MAX_LEVELS = 20_000
@@ -84,7 +85,7 @@ def number_groups(groups: pd.Series, subject: Ints) -> Ints:
     return group
 
 # %% ../../nbs/columns/04_schema.ipynb #fce3767c
-@dataclass
+@saved("Schema")
 class Schema:
     """The shape of a long table."""
 

@@ -14,9 +14,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from ..columns.frames import listed
 from ..errors import InputError
 from ..files.tables import FilePath
-from ..kinds.cohort.table import listed
 from ..kinds.logs.events import Events
 
 CATEGORIES = {

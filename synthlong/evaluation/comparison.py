@@ -12,13 +12,14 @@ import pandas as pd
 
 from ..analysis.pair import Pair
 from ..analysis.refit import Analysis, refit_pair
+from ..columns.frames import listed
 from .correlations import compare_correlations
 from .dependencies import check_dependencies
 from .detection import detect
 from .distributions import compare_distributions
 from ..generators.base import Generator
 from ..generators.methods import fit_and_sample
-from ..kinds.cohort.table import Cohort, listed
+from ..kinds.cohort.table import Cohort
 from ..stats.workers import random_stream
 
 # %% ../../nbs/evaluation/11_comparison.ipynb #e134972b

@@ -27,8 +27,7 @@ from .privacy.audit import Audit
 from .process import compare_process
 from .section import Section
 from .variables import Finding
-from ..kinds.data import Data, Dataset, Encodable, cohort_of, visits_of
-from ..kinds.logs.events import Events
+from ..kinds.data import Data, require_data
 
 MAX_SCORED_SUBGROUPS, MAX_LOG_SUBGROUPS = 6, 40
 
@@ -73,10 +72,9 @@ class Evidence:
         predict: Sequence[str],
         rng: np.random.Generator,
     ) -> None:
-        if isinstance(real, Dataset):  # read once, for the visits and for the sections
-            synthetic = real.alike(synthetic)
-        cohort, visits = cohort_of(real), visits_of(real, synthetic)
-        held = None if holdout is None else visits_of(real, holdout)
+        synthetic = require_data(real).alike(synthetic)  # read once, for visits and sections
+        cohort, visits = real.cohort, real.view(synthetic)
+        held = None if holdout is None else real.view(holdout)
         self.audit = audit(cohort, visits, held) if callable(audit) else audit
         self.pair = pair = Pair(cohort, visits)
         unseen = None if held is None else read_side(cohort, held, "hold-out").panel
@@ -89,7 +87,9 @@ class Evidence:
         self.detection = detect(pair, unseen, rng)
         self.predictions = [predict_pair(pair, target, unseen, rng) for target in predict]
         self.subgroups = self._score_subgroups(rng)
-        self.sections = self._sections(real, synthetic, rng) if isinstance(real, Dataset) else []
+        self.sections = [
+            getattr(self, f"_{name}_section")(real, synthetic, rng) for name in real.sections
+        ]
         parts = (
             self.diagnosis,
             self.distributions,
@@ -105,18 +105,14 @@ class Evidence:
         ]
         self.findings = sorted(found, key=lambda finding: -finding.severity)
 
-    def _sections(self, real: Any, synthetic: Any, rng: np.random.Generator) -> list[Section]:
-        if isinstance(real, Events):
-            members = {
-                name: self.diagnosis.members[name]
-                for name in self.subgroups.index[:MAX_LOG_SUBGROUPS]
-            }
-            return [score_events(real, synthetic, members, rng)]
-        if isinstance(real, Encodable):
-            return []
+    def _events_section(self, real: Any, synthetic: Any, rng: np.random.Generator) -> Section:
+        shown = self.subgroups.index[:MAX_LOG_SUBGROUPS]
+        return score_events(real, synthetic, {n: self.diagnosis.members[n] for n in shown}, rng)
+
+    def _dosing_section(self, real: Any, synthetic: Any, rng: np.random.Generator) -> Section:
         from synthlong.evaluation.dosing.scorecard import score_dosing
 
-        return [score_dosing(real, synthetic, rng)]
+        return score_dosing(real, synthetic, rng)
 
     def within(self, subgroup: str) -> Pair:
         """The two cohorts' members of one subgroup."""

@@ -21,6 +21,7 @@ from .. import __version__
 from ..analysis.pair import Pair
 from ..analysis.refit import Analysis
 from ..analysis.trends import TrendStudy
+from ..columns.frames import listed
 from . import figures
 from .distributions import describe_visits
 from .evidence import Evidence, plain
@@ -28,7 +29,6 @@ from .privacy.audit import Audit, audit
 from .privacy.picture import risk_plot
 from ..files.tables import FilePath, atomic
 from ..generators.budget import DEFAULT_RISK
-from ..kinds.cohort.table import listed
 from ..kinds.data import Data
 from ..plots.style import Plot
 from ..stats.workers import random_stream

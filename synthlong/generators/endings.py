@@ -8,7 +8,6 @@ __all__ = ['Ending', 'find_endings', 'split_endings', 'join_endings']
 # %% ../../nbs/generators/04_endings.ipynb #eb600a60
 from collections.abc import Sequence
 from copy import replace
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -17,9 +16,10 @@ from ..columns.forms import Form
 from ..columns.schema import Schema
 from ..panel import Floats, Panel
 from ..rules.core import Never, Rule
+from ..saving.registry import saved
 
 # %% ../../nbs/generators/04_endings.ipynb #3fa5e1bb
-@dataclass
+@saved("Ending")
 class Ending:
     """The labels of one column after which no visit follows."""
 

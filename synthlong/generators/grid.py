@@ -7,7 +7,6 @@ __all__ = ['MAX_SLOTS', 'Grid', 'grid_times', 'fit_grid']
 
 # %% ../../nbs/generators/03_grid.ipynb #a890c013
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -16,11 +15,12 @@ import pandas as pd
 from ..columns.schema import Schema
 from ..errors import InputError
 from ..panel import Floats, Ints, Mask, Panel
+from ..saving.registry import saved
 
 MAX_SLOTS = 100
 
 # %% ../../nbs/generators/03_grid.ipynb #b9874ee2
-@dataclass
+@saved("Grid")
 class Grid:
     """The slots of a cohort."""
 

@@ -10,7 +10,7 @@ import json
 from typing import Any
 
 from .cohort.table import Cohort
-from .data import Data, cohort_of
+from .data import Data
 from .dosing.table import Dosing
 from .spec import Spec
 
@@ -93,7 +93,7 @@ def review(spec: Spec, data: Data) -> str:
         apart |= {"id", "time", "categorical"}
         body = _dosing_lines(spec, data)
     else:
-        body = _cohort_lines(spec, cohort_of(data))
+        body = _cohort_lines(spec, data.cohort)
     lines = [
         "# How synthlong reads a table. Edit it, and pass it back with --spec or spec=.",
         *(f"{key} = {_toml(value)}" for key, value in spec.given().items() if key not in apart),

@@ -247,11 +247,9 @@ class Spec:
         return data
 
     def _reviewed(self, table: pd.DataFrame, people: pd.DataFrame | None) -> Data:
-        from synthlong.kinds.data import cohort_of
-
         spec = replace(self, rules=None, ignore_rules=None) if self.only_these_rules else self
         data = spec._build(table, people)
-        if edits := self._column_edits(cohort_of(data).schema.columns):
+        if edits := self._column_edits(data.cohort.schema.columns):
             static, varying = edits.get("static", []), edits.get("varying", [])
             spec = replace(
                 spec,
@@ -261,17 +259,17 @@ class Spec:
             data = (spec := spec | Spec(**edits))._build(table, people)
         if not self.only_these_rules:
             return data
-        found = cohort_of(data).rules
+        found = data.cohort.rules
         listed = [text.strip() for text in self.rules or ()]
         skipped = [text.strip() for text in self.ignore_rules or ()]
-        gone = [*(self.drop or ()), *(c.name for c in cohort_of(data).schema.columns if c.empty)]
+        gone = [*(self.drop or ()), *(c.name for c in data.cohort.schema.columns if c.empty)]
         added = [t for t in listed if t not in (*found, *skipped) and not _names_any(t, gone)]
         removed = [text for text in found if text not in listed] + skipped
         if not added and not removed:
             return data
         try:
             data = replace(spec, rules=added, ignore_rules=removed)._build(table, people)
-            cohort_of(data)  # a log reads its rules only now
+            _ = data.cohort  # a log reads its rules only now
         except InputError as error:
             raise InputError(
                 re.sub(

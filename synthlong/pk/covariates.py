@@ -7,7 +7,6 @@ __all__ = ['rounded', 'Term', 'candidate_terms', 'declared_terms', 'promising_ef
 
 # %% ../../nbs/pk/07_covariates.ipynb #93018538
 import re
-from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import chdtri
@@ -19,6 +18,7 @@ from ..kinds.dosing.shape import DosingShape
 from ..panel import Floats
 from .estimation import Fit
 from .population import Covariates, Effect
+from ..saving.registry import saved
 
 # %% ../../nbs/pk/07_covariates.ipynb #73c0daff
 def rounded(value: float | np.floating) -> float:
@@ -26,7 +26,7 @@ def rounded(value: float | np.floating) -> float:
     return float(f"{value:.2g}")
 
 
-@dataclass
+@saved("Term")
 class Term:
     """One way to read a covariate."""
 

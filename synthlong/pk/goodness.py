@@ -7,7 +7,6 @@ __all__ = ['PANELS', 'MAX_BINS', 'residuals', 'Summary']
 
 # %% ../../nbs/pk/12_goodness.ipynb #18d1c545
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -17,6 +16,7 @@ from ..columns.gate import Gate
 from ..kinds.dosing.records import Records
 from ..panel import Floats, Mask
 from .estimation import Fit, estimates
+from ..saving.registry import saved
 
 PANELS = (("population", "observed"), ("individual", "observed"), ("time after dose", "residual"))
 MAX_BINS = 10
@@ -53,7 +53,7 @@ def _binned(table: pd.DataFrame, x: str, y: str, min_subjects: int) -> Floats:
     return summary[gate.admits(gate.tally(bins.ngroup().to_numpy(), len(summary)))].to_numpy()
 
 
-@dataclass
+@saved("Summary")
 class Summary:
     """What may be shown of one endpoint's fit."""
 

@@ -6,7 +6,7 @@
 __all__ = ['samples_of', 'Layout', 'Kinetics']
 
 # %% ../../nbs/pk/08_kinetics.ipynb #86acd051
-from dataclasses import dataclass, field
+from dataclasses import field
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from .curves import Curves, Parameters, Timeline, concentrations
 from .foce import Problem
 from .population import Population
 from .residuals import Samples
+from ..saving.registry import saved
 from ..stats.quantiles import Marginal
 
 # %% ../../nbs/pk/08_kinetics.ipynb #0e4f7711
@@ -26,7 +27,7 @@ def samples_of(records: Records, rows: Mask) -> Samples:
     return Samples(np.where(censored > 0, -np.inf, value), np.where(censored < 0, np.inf, value))
 
 
-@dataclass
+@saved("KineticsLayout")
 class Layout:
     """How records are read as a curve's input."""
 
@@ -91,7 +92,7 @@ class Layout:
         return Problem(curve, spread, self.covariates(records), self.occasions)
 
 # %% ../../nbs/pk/08_kinetics.ipynb #ceda147a
-@dataclass
+@saved("Kinetics")
 class Kinetics:
     """The fitted model of one concentration."""
 

@@ -8,17 +8,18 @@ __all__ = ['Effect', 'Population', 'independent']
 # %% ../../nbs/pk/03_population.ipynb #51dbf627
 from collections.abc import Iterable, Mapping
 from copy import replace
-from dataclasses import dataclass, field
+from dataclasses import field
 
 import numpy as np
 
 from ..panel import Floats
 from .residuals import Residual
+from ..saving.registry import saved
 
 type Covariates = Mapping[str, Floats]  # each is subjects x occasions, or subjects x 1
 
 # %% ../../nbs/pk/03_population.ipynb #d20f7763
-@dataclass
+@saved("Effect")
 class Effect:
     """What a covariate adds to a parameter, per unit."""
 
@@ -28,7 +29,7 @@ class Effect:
     fixed: bool = False  # not estimated
 
 
-@dataclass
+@saved("Population")
 class Population:
     """A model with its values. A fit starts from one and gives another."""
 

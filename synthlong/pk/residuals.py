@@ -13,6 +13,7 @@ import numpy as np
 from scipy.special import log_ndtr
 
 from ..panel import Floats, Ints, Mask
+from ..saving.registry import saved
 
 ERRORS = {
     "additive": ("additive",),
@@ -71,7 +72,7 @@ def _between(z: Floats, slope: Floats) -> Deviance:
     return Deviance(-2 * log_chance, -2 * pull, weight.clip(0))
 
 # %% ../../nbs/pk/02_residuals.ipynb #7a0b73ed
-@dataclass
+@saved("Residual")
 class Residual:
     """An error model."""
 

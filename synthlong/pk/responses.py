@@ -6,7 +6,7 @@
 __all__ = ['LINEAR', 'EDGES', 'Course', 'Response', 'fit_response']
 
 # %% ../../nbs/pk/11_responses.ipynb #e6d1751a
-from dataclasses import dataclass, field
+from dataclasses import field
 from itertools import product
 
 import numpy as np
@@ -24,6 +24,7 @@ from .foce import Problem
 from .kinetics import Kinetics, samples_of
 from .population import Population, independent
 from .residuals import Residual, Samples
+from ..saving.registry import saved
 from ..stats.quantiles import Marginal, fit_marginal
 
 LINEAR = ("baseline", "drift", "emax")  # the other parameters are logarithms
@@ -91,7 +92,7 @@ class Course:
         return self.unit * total[:, :, None]
 
 # %% ../../nbs/pk/11_responses.ipynb #e738cfe3
-@dataclass
+@saved("Response")
 class Response:
     """The fitted model of one response."""
 

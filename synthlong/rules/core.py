@@ -14,6 +14,7 @@ import numpy as np
 
 from ..columns.column import Column
 from ..panel import Floats, Mask, Panel
+from ..saving.registry import saved
 
 # %% ../../nbs/rules/00_core.ipynb #0349e076
 @dataclass
@@ -56,7 +57,7 @@ class Draft:
     time: int
 
 # %% ../../nbs/rules/00_core.ipynb #959b5e94
-@dataclass
+@saved("Band")
 class Band:
     """A weighted sum that stays between two bounds."""
 
@@ -134,7 +135,7 @@ OPPOSITE |= {opposite: test for test, opposite in OPPOSITE.items()}
 _COMPARISONS = {"<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_equal}
 
 
-@dataclass
+@saved("Condition")
 class Condition:
     """A test on one cell. Only "blank" is true of a blank."""
 
@@ -165,7 +166,7 @@ class Condition:
         return (value + gap, np.inf) if ">" in self.test else (-np.inf, value - gap)
 
 # %% ../../nbs/rules/00_core.ipynb #2b155a19
-@dataclass
+@saved("Never")
 class Never:
     """Conditions that are never all true of one row."""
 
@@ -210,7 +211,7 @@ class Never:
             allowed.within(np.where(rest_met, low, np.nan), np.where(rest_met, high, np.nan))
 
 # %% ../../nbs/rules/00_core.ipynb #be1c48e6
-@dataclass
+@saved("Lookup")
 class Lookup:
     """Each label of the first column goes with one value of the second."""
 

@@ -6,7 +6,6 @@
 __all__ = ['MAX_KNOTS', 'MAX_STRATA', 'normal_score', 'Marginal', 'fit_marginal', 'Strata', 'fit_strata']
 
 # %% ../../nbs/stats/00_quantiles.ipynb #f3f63bda
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -14,6 +13,7 @@ from scipy.special import ndtri
 
 from ..columns.gate import Gate, coarse_step
 from ..panel import Floats, Ints
+from ..saving.registry import saved
 
 MAX_KNOTS, MAX_STRATA = 100, 100
 
@@ -23,7 +23,7 @@ def normal_score(share: Floats) -> Floats:
     return ndtri(np.clip(share, 2e-4, 1 - 2e-4))
 
 
-@dataclass
+@saved("Marginal")
 class Marginal:
     """A distribution on the line."""
 
@@ -93,7 +93,7 @@ def fit_marginal(values: Floats, gate: Gate) -> Marginal:
     return Marginal(np.maximum.accumulate(knots[order]), np.maximum.accumulate(shares[order]))
 
 # %% ../../nbs/stats/00_quantiles.ipynb #b09c0359
-@dataclass
+@saved("Strata")
 class Strata:
     """A marginal for each of `keys`, then one for all other keys."""
 

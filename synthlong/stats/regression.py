@@ -7,7 +7,6 @@ __all__ = ['MAX_FEATURES', 'MAX_TREE_FEATURES', 'CERTAIN', 'CONTROLS', 'MIN_CONT
            'fit_regression']
 
 # %% ../../nbs/stats/04_regression.ipynb #d12f57d5
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -16,6 +15,7 @@ from scipy.special import expit
 
 from ..columns.gate import Gate
 from ..panel import Floats, Ints
+from ..saving.registry import saved
 from .shrinkage import Beliefs, fit_mean, fit_odds
 from .trees import Trees, fit_trees
 
@@ -44,7 +44,7 @@ class Hints(NamedTuple):
     core: Ints = np.empty(0, int)  # shrunk little, so that their correlations come back
 
 # %% ../../nbs/stats/04_regression.ipynb #a003ebab
-@dataclass
+@saved("Regression")
 class Regression:
     """A fitted mean, or fitted log odds."""
 

@@ -6,7 +6,6 @@
 __all__ = ['MIN_TREE_ROWS', 'MIN_GAIN', 'Trees', 'fit_trees', 'tell_apart']
 
 # %% ../../nbs/stats/03_trees.ipynb #3c777cc9
-from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -14,6 +13,7 @@ import numpy as np
 
 from ..columns.gate import Gate
 from ..panel import Floats
+from ..saving.registry import saved
 
 if TYPE_CHECKING:
     import lightgbm
@@ -26,7 +26,7 @@ def _on_grid(x: Floats) -> Floats:
     return np.round(x.astype(np.float32).clip(-8, 8) * 32)
 
 
-@dataclass
+@saved("Trees")
 class Trees:
     """Boosted trees."""
 

@@ -20,7 +20,7 @@ from .shadows import attack_shadows
 from .space import Space, Subjects
 from ...generators.base import Generator
 from ...generators.budget import DEFAULT_RISK, FOUND_PER_RISK, MIN_ASSESSED, check_risk
-from ...kinds.data import Data, cohort_of, visits_of
+from ...kinds.data import Data, require_data
 from ...panel import Ints, Mask
 from ...stats.subjects import nearest
 from ...stats.workers import random_stream
@@ -163,8 +163,8 @@ def audit(
 ) -> Audit:
     """Attack the synthetic table."""
     budget, rng = check_risk(risk), random_stream(seed)
-    space = Space(cohort_of(real), None if holdout is None else visits_of(real, holdout))
-    fake = space.read(visits_of(real, synthetic))
+    space = Space(require_data(real).cohort, None if holdout is None else real.view(holdout))
+    fake = space.read(real.view(synthetic))
     results, could_miss = check_copies(space, fake, rng)
     if why := _why_no_control(space, fake):
         return Audit(results, budget, could_miss, why_not=why)
@@ -189,8 +189,8 @@ def audit_release(
     rng: np.random.Generator,
 ) -> Audit:
     """Attack the synthetic table, and the generator that drew it."""
-    space = Space(cohort_of(real))
-    results, could_miss = check_copies(space, space.read(visits_of(real, synthetic)), rng)
+    space = Space(require_data(real).cohort)
+    results, could_miss = check_copies(space, space.read(real.view(synthetic)), rng)
     if not (space.gate.passes(times=4) and space.gate.count() >= MIN_ASSESSED):
         return Audit(
             results, budget, could_miss, why_not="the study is too small to measure the risk on"

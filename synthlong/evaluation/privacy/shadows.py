@@ -19,7 +19,7 @@ from ..variables import sampling_unit
 from ...generators.base import Generator
 from ...generators.budget import FOUND_PER_RISK
 from ...generators.methods import fresh_generator
-from ...kinds.data import Data, visits_of
+from ...kinds.data import Data
 from ...panel import Floats, Ints, Mask, Panel
 from ...stats.workers import run_all
 
@@ -57,7 +57,7 @@ def _shadow(
         shadow.is_shadow = True
         shadow.fit(real.subset(subjects), seed)
         drawn = shadow.sample(max(round(times * len(subjects)), 20), seed + 1)
-        return space.read(visits_of(real, drawn))
+        return space.read(real.view(drawn))
 
 
 def _settled(risk: Risk, budget: float, member: Mask, times: float, columns: int) -> bool:

@@ -22,7 +22,7 @@ DONORS = {"default": 10, "paper": 5}
 class Avatar(Blending):
     """Weighted means of nearest neighbours."""
 
-    method, parts, holds_rows = "avatar", (), True
+    method, holds_rows = "avatar", True
 
     def __init__(
         self,

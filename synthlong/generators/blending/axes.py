@@ -7,17 +7,17 @@ __all__ = ['SUBJECTS_PER_AXIS', 'Axes', 'fit_axes', 'Indicators', 'find_indicato
 
 # %% ../../../nbs/generators/blending/00_axes.ipynb #0c3a0209
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from ...panel import Floats, Ints
+from ...saving.registry import saved
 
 SUBJECTS_PER_AXIS = 5
 
 # %% ../../../nbs/generators/blending/00_axes.ipynb #30799429
-@dataclass
+@saved("Axes")
 class Axes:
     """A way between rows and their scores."""
 
@@ -45,7 +45,7 @@ def fit_axes(rows: Floats, explained: float = 1.0, most: int | None = None) -> A
     return Axes(mean, scale, axes[:kept], np.linalg.norm(sizes[kept:, None] * axes[kept:], axis=0))
 
 # %% ../../../nbs/generators/blending/00_axes.ipynb #24f28072
-@dataclass
+@saved("Indicators")
 class Indicators:
     """A way between a matrix with categories and one with only numbers."""
 

@@ -7,7 +7,6 @@ __all__ = ['RATES', 'MAX_FITTED', 'Reference', 'start_reference']
 
 # %% ../../../nbs/generators/blending/03_exposure.ipynb #414c8d4b
 from copy import replace
-from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import nnls
@@ -15,11 +14,12 @@ from scipy.optimize import nnls
 from ...kinds.dosing.records import Records
 from ...panel import Floats, Mask
 from ...pk.kinetics import Layout
+from ...saving.registry import saved
 
 RATES, MAX_FITTED = 9, 5000
 
 # %% ../../../nbs/generators/blending/03_exposure.ipynb #7a969205
-@dataclass
+@saved("Reference")
 class Reference:
     """A curve that is linear in the doses."""
 

@@ -9,7 +9,6 @@ __all__ = ['MAX_COMPONENTS', 'MIXED_AXES', 'MAX_FITTED', 'Normals', 'fit_normals
 # %% ../../../nbs/generators/blending/02_mixtures.ipynb #6ed48b07
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -21,11 +20,12 @@ from synthlong.generators.blending.axes import (
     places_in,
 )
 from ...panel import Floats, Ints
+from ...saving.registry import saved
 
 MAX_COMPONENTS, MIXED_AXES, MAX_FITTED = 6, 3, 3000
 
 # %% ../../../nbs/generators/blending/02_mixtures.ipynb #547e9b1f
-@dataclass
+@saved("Normals")
 class Normals:
     """Several normal distributions of scores."""
 
@@ -56,7 +56,7 @@ def fit_normals(scores: Floats, weights: Floats) -> Normals:
     return Normals(means, (directions * np.sqrt(spread.clip(0))[:, None]).transpose(0, 2, 1))
 
 # %% ../../../nbs/generators/blending/02_mixtures.ipynb #ea668678
-@dataclass
+@saved("PaperScores")
 class PaperScores:
     """One normal distribution for each group that is large enough."""
 
@@ -87,7 +87,7 @@ def fit_paper_scores(
     return PaperScores(indicators, axes, groups, members.sum(axis=1) / members.sum(), normals)
 
 # %% ../../../nbs/generators/blending/02_mixtures.ipynb #d43010de
-@dataclass
+@saved("Mixture")
 class Mixture:
     """Normal distributions, of which each subject draws one."""
 

@@ -10,12 +10,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .axes import Axes, Indicators
-from .base import BLENDING_PARTS, Blending
+from .base import Blending
 from synthlong.generators.blending.mixtures import (
-    Mixture,
-    Normals,
-    PaperScores,
     fit_mixture,
     fit_paper_scores,
 )
@@ -26,7 +22,7 @@ from ...panel import Floats, Ints
 class Pca(Blending):
     """Random scores on the principal axes."""
 
-    method, parts = "pca", (*BLENDING_PARTS, Axes, Indicators, Normals, Mixture, PaperScores)
+    method = "pca"
 
     def __init__(
         self,

@@ -20,6 +20,7 @@ from ...kinds.dosing.endpoints import least_positive
 from ...kinds.dosing.records import Records, count_within, current_dose, study_time
 from ...kinds.dosing.shape import DosingShape
 from ...panel import Floats, Ints, Mask, run_starts
+from ...saving.registry import saved
 from ...stats.quantiles import Marginal, fit_marginal
 
 ROUNDS, MAX_LABELS, SIZE = 40, 6, 4
@@ -47,7 +48,7 @@ def occasion_numbers(records: Records, rows: Mask) -> Ints:
     return np.cumsum(run_starts(records.subject[rows], records.occasion[rows])) - 1
 
 # %% ../../../nbs/generators/blending/04_profiles.ipynb #c390261c
-@dataclass
+@saved("Predictors")
 class Predictors:
     """The covariates as numbers with a mean of 0 and an SD of 1."""
 
@@ -86,7 +87,7 @@ def fit_predictors(records: Records, shape: DosingShape) -> Predictors:
     )
 
 # %% ../../../nbs/generators/blending/04_profiles.ipynb #45db73c9
-@dataclass
+@saved("Profile")
 class Profile:
     """The model of one endpoint."""
 
@@ -369,7 +370,7 @@ def _fit_profile(
     return profile, b - b.mean(axis=0)
 
 # %% ../../../nbs/generators/blending/04_profiles.ipynb #a66a79b3
-@dataclass
+@saved("Profiles")
 class Profiles:
     """The way from each subject's coefficients to values on any schedule."""
 

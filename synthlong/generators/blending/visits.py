@@ -6,8 +6,6 @@
 __all__ = ['SHIFT', 'NOISE', 'MEMORY', 'Course', 'Visits', 'fit_visits']
 
 # %% ../../../nbs/generators/blending/05_visits.ipynb #67497a39
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
 
@@ -17,6 +15,7 @@ from ...kinds.dosing.records import Records, study_time, wander
 from ...kinds.dosing.shape import DosingShape
 from ...panel import Floats
 from ...pk.design.bins import find_bins, fit_bins
+from ...saving.registry import saved
 
 SHIFT, NOISE, MEMORY = 0.15, 0.05, 0.6
 
@@ -27,7 +26,7 @@ def _planned_time(records: Records, span: float) -> Floats:
     return study_time(records, time) + span * records.clock
 
 
-@dataclass
+@saved("Course")
 class Course:
     """The times and the working scale of one endpoint."""
 
@@ -36,7 +35,7 @@ class Course:
     noise: float  # the SD that the shift and the noise are shares of
 
 
-@dataclass
+@saved("Visits")
 class Visits:
     """The way from each subject's values at the planned times to values on any schedule."""
 

@@ -6,7 +6,6 @@
 __all__ = ['Expected', 'Amount', 'blind_amount', 'fit_amount']
 
 # %% ../../../nbs/generators/chain/04_amounts.ipynb #6b9b8c12
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -15,6 +14,7 @@ from scipy.special import ndtr
 
 from ...columns.gate import Gate
 from ...panel import Floats, Ints
+from ...saving.registry import saved
 from ...stats.quantiles import Marginal, Strata, fit_strata, normal_score
 from ...stats.regression import Hints, Regression, constant, fit_regression
 from ...stats.tabulated import CELLS, Tabulated
@@ -30,7 +30,7 @@ class Expected(NamedTuple):
     stratum: Ints
 
 
-@dataclass
+@saved("Amount")
 class Amount:
     """The distribution of a distance from a reference, given features."""
 

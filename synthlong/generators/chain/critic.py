@@ -7,7 +7,7 @@ __all__ = ['Critic', 'fit_views']
 
 # %% ../../../nbs/generators/chain/08_critic.ipynb #f675b3fc
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property, partial
 
 import numpy as np
@@ -17,6 +17,7 @@ from .heaps import multiples, round_steps
 from .situation import AMOUNT_REFERENCES, Situation
 from .tallies import Tally, ticks
 from ...panel import Floats, Ints, Mask
+from ...saving.registry import saved
 from ...stats.quantiles import Marginal, fit_marginal
 from ...stats.tabulated import Tabulated
 from ...stats.trees import Trees
@@ -25,7 +26,7 @@ from ...stats.trees import Trees
 type Measure = Callable[[], Floats]  # candidates x rows, computed only if it is needed
 
 
-@dataclass
+@saved("Critic")
 class Critic:
     """The merit of each candidate for a cell."""
 

@@ -7,19 +7,19 @@ __all__ = ['MAX_DEADLINES', 'Deadline', 'fit_deadlines']
 
 # %% ../../../nbs/generators/chain/00_deadlines.ipynb #1f632524
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from ...columns.schema import Schema
 from ...panel import Floats, Panel
 from ...rules.core import Band, Rule
+from ...saving.registry import saved
 from ...stats.quantiles import Marginal, fit_marginal
 
 MAX_DEADLINES = 2
 
 # %% ../../../nbs/generators/chain/00_deadlines.ipynb #be2981a3
-@dataclass
+@saved("Deadline")
 class Deadline:
     """The features of one bound on the time."""
 

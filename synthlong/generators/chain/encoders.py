@@ -6,7 +6,7 @@
 __all__ = ['MAX_FLAGS', 'CLOCK_DEGREE', 'MIN_WAVE', 'BENDS', 'MIN_BENT', 'resolution', 'Encoder', 'fit_encoder', 'fit_affinity']
 
 # %% ../../../nbs/generators/chain/01_encoders.ipynb #b14bd953
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 
 import numpy as np
@@ -15,6 +15,7 @@ from numpy.polynomial.legendre import legvander
 from ...columns.column import Column
 from ...columns.schema import Schema
 from ...panel import Floats, Panel
+from ...saving.registry import saved
 from ...stats.quantiles import Marginal, Strata, fit_marginal, fit_strata
 from ...stats.tabulated import Tabulated
 
@@ -34,7 +35,7 @@ def _rounded(steps: Floats, grain: float) -> Floats:
     return np.round(steps / grain) * grain if grain else steps
 
 
-@dataclass
+@saved("Encoder")
 class Encoder:
     """The features of one column."""
 

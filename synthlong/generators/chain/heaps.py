@@ -6,13 +6,12 @@
 __all__ = ['round_steps', 'multiples', 'Heaps', 'fit_heaps', 'Landings', 'fit_landings']
 
 # %% ../../../nbs/generators/chain/06_heaps.ipynb #912ab796
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.optimize import nnls
 
 from ...columns.gate import Gate
 from ...panel import Floats
+from ...saving.registry import saved
 
 # %% ../../../nbs/generators/chain/06_heaps.ipynb #28590a51
 def round_steps(width: float) -> Floats:
@@ -27,7 +26,7 @@ def multiples(values: Floats, steps: Floats) -> np.ndarray:
     )
 
 
-@dataclass
+@saved("Heaps")
 class Heaps:
     """How the values that few subjects share are rounded."""
 
@@ -61,7 +60,7 @@ _MULTIPLES = np.array([100, 60, 30, 15, 10, 5])
 _CLOCK_MULTIPLES = np.array([1440, 60, 30, 15, 5, 1]) / 1440  # in days
 
 
-@dataclass
+@saved("Landings")
 class Landings:
     """How often a step ends on each multiple."""
 

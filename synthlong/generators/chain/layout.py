@@ -7,7 +7,7 @@ __all__ = ['HABITS', 'Layout', 'fit_layout']
 
 # %% ../../../nbs/generators/chain/02_layout.ipynb #2eb70fb8
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 
 import numpy as np
@@ -17,6 +17,7 @@ from .deadlines import Deadline, fit_deadlines
 from .encoders import Encoder, fit_encoder
 from ...panel import Floats, Ints, Panel
 from ...rules.core import Rule
+from ...saving.registry import saved
 
 # %% ../../../nbs/generators/chain/02_layout.ipynb #de8f71b9
 # The usual size of a step, the odds of no change, the time without one, the last step as a
@@ -24,7 +25,7 @@ from ...rules.core import Rule
 HABITS = 6
 
 
-@dataclass
+@saved("ChainLayout")
 class Layout:
     """Where each column's features stand."""
 

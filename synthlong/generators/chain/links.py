@@ -6,7 +6,7 @@
 __all__ = ['first_merit', 'Link']
 
 # %% ../../../nbs/generators/chain/09_links.ipynb #1d8df457
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import partial
 
 import numpy as np
@@ -17,6 +17,7 @@ from .critic import Critic, Measure
 from .heaps import Heaps, Landings
 from .situation import Point, Situation
 from ...panel import Floats, Mask
+from ...saving.registry import saved
 from ...stats.regression import Regression
 
 # %% ../../../nbs/generators/chain/09_links.ipynb #a2e440de
@@ -39,7 +40,7 @@ def first_merit(situation: Situation, values: Floats, rows: Mask, refused: Float
     return merit
 
 # %% ../../../nbs/generators/chain/09_links.ipynb #c9a18686
-@dataclass
+@saved("Link")
 class Link:
     """The distribution of one column, given its situation."""
 

@@ -7,17 +7,12 @@ __all__ = ['Learned', 'VisitChain']
 
 # %% ../../../nbs/generators/chain/15_model.ipynb #4661532f
 from copy import replace
-from dataclasses import dataclass
 
 import numpy as np
 
 from ...columns.schema import Schema
 from ..base import Generator
 from ..budget import DEFAULT_RISK, MIN_ASSESSED, check_risk
-from .amounts import Amount
-from .critic import Critic
-from .deadlines import Deadline
-from .encoders import Encoder
 from synthlong.generators.chain.guard import (
     MIN_RELAY,
     SPARE_SUBJECTS,
@@ -26,22 +21,16 @@ from synthlong.generators.chain.guard import (
     relay_size,
     worth_tilting,
 )
-from .heaps import Heaps, Landings
-from .layout import Layout
-from .links import Link
-from .tallies import Tally
 from .tilt import MAX_POOL, MIN_TILTED, Tilt, fit_tilt, plan_pool
-from .traits import Moments
 from .walk import Chain, Walk, fit_chain
-from ..given import Given, Groups, fit_groups, match, pool_size
+from ..given import Groups, fit_groups, match, pool_size
+from ...kinds.given import Given
 from ...panel import Ints, Panel, stack
-from ...stats.quantiles import Marginal, Strata
-from ...stats.regression import Regression
-from ...stats.trees import Trees
+from ...saving.registry import saved
 from ...stats.workers import private_stream
 
 # %% ../../../nbs/generators/chain/15_model.ipynb #5bd056b7
-@dataclass
+@saved("Learned")
 class Learned:
     """What `VisitChain` learns."""
 
@@ -55,26 +44,6 @@ class VisitChain(Generator):
     """Draws each subject's history one cell at a time."""
 
     method = "chain"
-    parts = (
-        Learned,
-        Groups,
-        Chain,
-        Layout,
-        Encoder,
-        Link,
-        Amount,
-        Critic,
-        Tally,
-        Deadline,
-        Tilt,
-        Moments,
-        Heaps,
-        Landings,
-        Marginal,
-        Strata,
-        Regression,
-        Trees,
-    )
     learned_: Learned
 
     def __init__(

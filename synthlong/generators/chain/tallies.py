@@ -7,13 +7,13 @@ __all__ = ['MAX_TALLIES', 'TRIED_FEATURES', 'RIDGE', 'ticks', 'Tally', 'fit_tall
 
 # %% ../../../nbs/generators/chain/07_tallies.ipynb #e3dbd407
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import softmax
 
 from ...panel import Floats, Ints
+from ...saving.registry import saved
 
 # %% ../../../nbs/generators/chain/07_tallies.ipynb #d4acc079
 MAX_TALLIES, TRIED_FEATURES, RIDGE = 14, 4, 4.0
@@ -39,7 +39,7 @@ def _edges(tick: Ints, bins: int, tails: bool = False) -> Floats:
     return _TICKS[after[(after >= tick.min()) & (after < tick.max())]] + 1 / 64
 
 
-@dataclass
+@saved("Tally")
 class Tally:
     """A merit for each bin of one measure, in each class of one feature."""
 

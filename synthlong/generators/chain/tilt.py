@@ -7,8 +7,6 @@ __all__ = ['NOISE', 'FURTHEST', 'MIN_TILTED', 'MIN_POOL', 'MAX_POOL', 'MAX_POOL_
            'Tilt', 'plan_pool', 'fit_tilt']
 
 # %% ../../../nbs/generators/chain/13_tilt.ipynb #3c548d00
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, logit
@@ -17,6 +15,7 @@ from ...columns.schema import Schema
 from .layout import Layout
 from .traits import Moments, describe, fit_moments
 from ...panel import Floats, Panel
+from ...saving.registry import saved
 from ...stats.trees import Trees, tell_apart
 
 # %% ../../../nbs/generators/chain/13_tilt.ipynb #c19a2187
@@ -46,7 +45,7 @@ def balance(
     return weights[1:], float(weights[0])
 
 # %% ../../../nbs/generators/chain/13_tilt.ipynb #b8bad0e3
-@dataclass
+@saved("Tilt")
 class Tilt:
     """The chance that a drawn subject is kept."""
 

@@ -7,7 +7,6 @@ __all__ = ['MAX_BETWEEN', 'MAX_WITHIN', 'MAX_HABITS', 'MAX_LABELS', 'MAX_KINDS',
            'fit_moments']
 
 # %% ../../../nbs/generators/chain/12_traits.ipynb #9a6760ce
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +18,7 @@ from .encoders import Encoder
 from .layout import Layout
 from ...kinds.logs.transform import Spans, covered
 from ...panel import Floats, Panel
+from ...saving.registry import saved
 
 MAX_BETWEEN, MAX_WITHIN, MAX_HABITS = 64, 40, 12
 MAX_LABELS, MAX_KINDS, PARTS_OF_DAY = 4, 24, 24
@@ -126,7 +126,7 @@ def _whitening(rows: Floats, most: int) -> Floats:
     return (white @ axes.T if len(sizes) <= most else white[:, -most:]).astype(np.float32)
 
 
-@dataclass
+@saved("Moments")
 class Moments:
     """The scales of the blocks. They are measured on synthetic subjects."""
 

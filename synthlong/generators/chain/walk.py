@@ -7,7 +7,6 @@ __all__ = ['MAX_FEATURE_CELLS', 'MAX_FITTED_ROWS', 'ATTEMPTS', 'Chain', 'fit_cha
 
 # %% ../../../nbs/generators/chain/11_walk.ipynb #b24df071
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -21,13 +20,14 @@ from .situation import Situation
 from ...panel import Floats, Ints, Mask, Panel
 from ...rules.core import Band, Draft, Rule, allowed_next, memories
 from ...rules.order import draw_order
+from ...saving.registry import saved
 from ...stats.regression import Hints
 from ...stats.workers import run_all
 
 MAX_FEATURE_CELLS, MAX_FITTED_ROWS, ATTEMPTS = 100_000_000, 150_000, 12
 
 # %% ../../../nbs/generators/chain/11_walk.ipynb #60188462
-@dataclass
+@saved("Chain")
 class Chain:
     """A fitted chain."""
 

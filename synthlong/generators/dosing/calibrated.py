@@ -17,10 +17,10 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from ...columns.frames import listed
 from ...errors import InputError, StatisticalWarning, find_column
 from ...files.tables import FilePath
 from .prior import Assumed, Prior, checked
-from ...kinds.cohort.table import listed
 from ...kinds.dosing.coding import Codebook
 from ...kinds.dosing.endpoints import Endpoint
 from ...kinds.dosing.isolation import parsed_blocks, plain_table, read_lines

@@ -7,7 +7,6 @@ __all__ = ['MAPPED_SUBJECTS', 'Trial', 'Fallback', 'PopulationModel']
 
 # %% ../../../nbs/generators/dosing/00_population.ipynb #f1e068a4
 import warnings
-from dataclasses import dataclass
 from html import escape
 from typing import Any
 
@@ -23,19 +22,20 @@ from ..budget import DEFAULT_RISK, allowed_effect, check_risk
 from ...kinds.dosing.records import Records
 from ...kinds.dosing.table import Dosing
 from ...pk.choice import Choices, Declared
-from ...pk.design.model import DESIGN_PARTS, Design, covariate_rules, fit_design
+from ...pk.design.model import Design, covariate_rules, fit_design
 from ...pk.estimation import KINDS, Fit, NoFit
 from ...pk.goodness import PANELS, Summary
 from ...pk.guard.budget import Budget, coarse_shape
 from ...pk.guard.pharmacology import guard_pharmacology, with_maps
-from ...pk.pharmacology import PHARMACOLOGY_PARTS, Pharmacology, fit_pharmacology
+from ...pk.pharmacology import Pharmacology, fit_pharmacology
 from ...pk.study import fit_study
 from ...plots.style import COLOURS, Plot, shorten
+from ...saving.registry import saved
 
 MAPPED_SUBJECTS = 300
 
 # %% ../../../nbs/generators/dosing/00_population.ipynb #5dc191e4
-@dataclass
+@saved("Trial")
 class Trial:
     """All that is needed to run a study again."""
 
@@ -44,7 +44,7 @@ class Trial:
     guard: str = ""
 
 
-@dataclass
+@saved("Fallback")
 class Fallback:
     """What `Pca` learned, and why it had to."""
 
@@ -72,8 +72,7 @@ def _draw_fit(figure: Figure, summaries: dict[str, Summary]) -> None:
 class PopulationModel(Generator):
     """Fits a population model to a dosing table, and simulates new subjects from it."""
 
-    method = "population"
-    parts = (Trial, Fallback, *PHARMACOLOGY_PARTS, *DESIGN_PARTS, *Pca.parts)
+    method, views = "population", ("doses",)
     learned_: Trial | Fallback
     _unguarded: dict[str, Summary] = {}  # the fit to the real data, which is never saved
 
@@ -112,7 +111,7 @@ class PopulationModel(Generator):
         rules = covariate_rules(study.learnable, study.shape)
         return budget.spend("design", lambda noisy: fit_design(study, noisy, rules))
 
-    def _learn_dosing(self, study: Dosing, rng: np.random.Generator) -> Trial | Fallback:
+    def _learn(self, study: Dosing, rng: np.random.Generator) -> Trial | Fallback:
         records, shape, self._unguarded = study.learnable, study.shape, {}
         budget = None if self.risk is None else Budget.of(allowed_effect(self.risk), records, rng)
         try:
@@ -121,7 +120,7 @@ class PopulationModel(Generator):
             message = f"No population model fits, because {reason}. The values come from Pca."
             warnings.warn(message, StatisticalWarning, stacklevel=3)
             if budget is None:
-                return Fallback(str(reason), Pca()._learn_dosing(study, rng))
+                return Fallback(str(reason), Pca()._learn(study, rng))
             learned = refitted_pca(study, self._guarded_design(study, budget), budget)
             return Fallback(str(reason), learned, budget.clause)
         if budget is None:
@@ -134,12 +133,12 @@ class PopulationModel(Generator):
             model = with_maps(model, design.draw(self.shape_, MAPPED_SUBJECTS, rng), rng)
         return Trial(design, model, budget.clause)
 
-    def _draw_dosing(self, n: int, rng: np.random.Generator) -> Records:
+    def _draw(self, n: int, rng: np.random.Generator, given: None = None) -> Records:
         if isinstance(learned := self.learned_, Trial):
             return learned.pharmacology.fill(learned.design.draw(self.shape_, n, rng), rng)
         pca = Pca()
         pca.shape_, pca.learned_ = self.shape_, learned.learned
-        return pca._draw_dosing(n, rng)
+        return pca._draw(n, rng, None)
 
     @property
     def guard_(self) -> str:

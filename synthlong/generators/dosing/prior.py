@@ -16,16 +16,17 @@ import pandas as pd
 from ...errors import InputError
 from ..base import Generator
 from ...kinds.dosing.endpoints import round_digits
-from ...kinds.dosing.records import DOSE, SAMPLE, Records, join_records
+from ...kinds.dosing.records import DOSE, SAMPLE, Records
 from ...kinds.dosing.roles import NAMES, plain_name
-from ...kinds.dosing.shape import DOSING_PARTS, DosingShape
+from ...kinds.dosing.shape import DosesShape, DosingShape
 from ...kinds.dosing.table import Dosing
 from ...pk.covariates import Term
 from ...pk.kinetics import Kinetics, Layout
-from ...pk.pharmacology import PHARMACOLOGY_PARTS, Pharmacology
+from ...pk.pharmacology import Pharmacology
 from ...pk.population import Effect, Population, independent
 from ...pk.residuals import Residual
 from ...pk.responses import LINEAR, Response
+from ...saving.registry import saved
 
 FIRST_ID = 900_001  # far from a real study's, which cannot be looked at
 
@@ -62,8 +63,8 @@ def log_sd(cv: float) -> float:
     return float(np.sqrt(np.log1p(cv**2)))
 
 # %% ../../../nbs/generators/dosing/01_prior.ipynb #1dd45694
-@dataclass
-class Protocol:
+@saved("Protocol")
+class Protocol(DosesShape):
     """How the declared study is written down."""
 
     n_subjects: int
@@ -92,12 +93,8 @@ class Protocol:
         unused = ["RATE"] * (not self.infused) + ["CENS"] * (not self.limit)
         return pd.DataFrame(columns).drop(columns=unused)
 
-    def decode(self, batches: Sequence[Records]) -> Dosing:
-        assert self.reading
-        return Dosing.shaped(self.table(join_records(batches)), self.reading)
 
-
-@dataclass
+@saved("Assumed")
 class Assumed:
     """The model that is drawn from."""
 
@@ -123,8 +120,7 @@ class Prior(Generator):
     effects: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
     response: Mapping[str, float] = field(default_factory=dict)
 
-    method = "prior"
-    parts = (Protocol, Assumed, *PHARMACOLOGY_PARTS, *DOSING_PARTS)
+    method, views = "prior", ("doses",)
 
     def __post_init__(self) -> None:
         self._check_model()
@@ -137,9 +133,7 @@ class Prior(Generator):
             "ka" in self.typical,
             self.infusion > 0,
         )
-        example = self.shape_.table(
-            self._draw_dosing(20 * len(self.doses) + 40, np.random.default_rng(0))
-        )
+        example = self.shape_.table(self._draw(20 * len(self.doses) + 40, np.random.default_rng(0)))
         self.shape_.reading = Dosing(
             example, concentration=1 + self.shape_.absorbed, logged=False
         ).shape
@@ -268,7 +262,7 @@ class Prior(Generator):
         )
         return records.rows(time <= leaves[subject])
 
-    def _draw_dosing(self, n: int, rng: np.random.Generator) -> Records:
+    def _draw(self, n: int, rng: np.random.Generator, given: None = None) -> Records:
         return self.learned_.pharmacology.fill(self._design(n, rng), rng)
 
     def fit(self, data: object = None, seed: int | None = None) -> Self:

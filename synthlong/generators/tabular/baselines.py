@@ -15,9 +15,10 @@ from ...columns.gate import Gate
 from ...errors import InputError
 from ..blending.axes import Axes, fit_axes
 from .flat import RealRows, RowModel, Tabular
-from .ranked import RANKED_PARTS, fit_ranked
+from .ranked import fit_ranked
 from .transform import Transform, bell, fit_transform
 from ...panel import Floats, Ints
+from ...saving.registry import saved
 from ...stats.subjects import nearest
 
 # %% ../../../nbs/generators/tabular/02_baselines.ipynb #4ebb2ad0
@@ -28,7 +29,7 @@ def _encoded(real: RealRows, rng: np.random.Generator) -> tuple[Transform, Float
     return transform, real.flat.fill(rows, rng)[:, transform.varied]
 
 # %% ../../../nbs/generators/tabular/02_baselines.ipynb #b2304f08
-@dataclass
+@saved("AxisNormal")
 class AxisNormal:
     """A normal distribution, by its principal axes."""
 
@@ -44,7 +45,7 @@ def fit_normal(rows: Floats, gate: Gate) -> AxisNormal:
     return AxisNormal(axes, axes.scores(rows).std(axis=0))
 
 
-@dataclass
+@saved("Normal")
 class Normal:
     """A normal distribution of rows in the published transform."""
 
@@ -64,7 +65,7 @@ class Normal:
 class Gaussian(Tabular):
     """One multivariate normal distribution."""
 
-    method, parts = "gaussian", (*RANKED_PARTS, AxisNormal, Axes, Normal)
+    method = "gaussian"
 
     def __init__(
         self,
@@ -109,7 +110,7 @@ def _usual_bandwidth(rows: Floats, rng: np.random.Generator) -> float:
 class Parzen(Tabular):
     """Real subjects with noise added."""
 
-    method, parts, holds_rows = "parzen", (), True
+    method, holds_rows = "parzen", True
 
     def __init__(
         self,

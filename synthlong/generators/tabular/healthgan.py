@@ -6,22 +6,21 @@
 __all__ = ['Gan', 'HealthGan']
 
 # %% ../../../nbs/generators/tabular/05_healthgan.ipynb #189e1d6e
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.special import expit
 
 from ...errors import InputError
-from .flat import FLAT_PARTS, RealRows, Tabular
+from .flat import RealRows, Tabular
 from .ranked import calibrate
 from .recipes import plan_training
-from .transform import Coding, Transform, fit_transform
+from .transform import Transform, fit_transform
 from ...panel import Floats, Ints
+from ...saving.registry import saved
 
 _SHARES = np.linspace(0, 1, 201)
 
 # %% ../../../nbs/generators/tabular/05_healthgan.ipynb #98ee4d90
-@dataclass
+@saved("Gan")
 class Gan:
     """A trained generator."""
 
@@ -50,7 +49,7 @@ class Gan:
 class HealthGan(Tabular):
     """A Wasserstein GAN on the encoded subjects."""
 
-    method, parts = "healthgan", (*FLAT_PARTS, Gan, Transform, Coding)
+    method = "healthgan"
     neural = True
 
     def __init__(

@@ -7,7 +7,6 @@ __all__ = ['Coding', 'Transform', 'fit_transform', 'bell']
 
 # %% ../../../nbs/generators/tabular/01_transform.ipynb #fcec68d6
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,10 +14,11 @@ from scipy.special import ndtr, ndtri
 
 from ...columns.gate import Gate
 from ...panel import Floats, Ints
+from ...saving.registry import saved
 from ...stats.quantiles import Marginal, fit_marginal
 
 # %% ../../../nbs/generators/tabular/01_transform.ipynb #7189234f
-@dataclass
+@saved("Coding")
 class Coding:
     """The transform of one feature."""
 
@@ -56,7 +56,7 @@ def _coding(values: Floats, kind: str, gate: Gate, by_rank: bool) -> Coding:
     )
 
 # %% ../../../nbs/generators/tabular/01_transform.ipynb #2f2a6a06
-@dataclass
+@saved("Transform")
 class Transform:
     """The transform of a matrix. A feature that never varies is left out."""
 

@@ -6,7 +6,7 @@
 __all__ = ['Compressor', 'plan_compressor', 'StaticNode']
 
 # %% ../../../nbs/generators/vambn/08_compression.ipynb #f59025b6
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -19,12 +19,13 @@ from .network import Node
 from .scales import Scale, fit_scale
 from .settings import Settings
 from ...panel import Floats, Ints, Mask
+from ...saving.registry import saved
 
 if TYPE_CHECKING:
     from synthlong.generators.vambn.hivae import HiVae
 
 # %% ../../../nbs/generators/vambn/08_compression.ipynb #3ef58a35
-@dataclass
+@saved("Compressor")
 class Compressor:
     """One module: its scales and its autoencoder."""
 
@@ -212,7 +213,7 @@ def plan_compressor(
     )
 
 # %% ../../../nbs/generators/vambn/08_compression.ipynb #4caebf6a
-@dataclass
+@saved("StaticNode")
 class StaticNode:
     """A static column as one node, or as two if it is an amount with blanks."""
 

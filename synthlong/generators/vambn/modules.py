@@ -16,10 +16,11 @@ import pandas as pd
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 
+from ...columns.frames import listed
 from ...columns.schema import Schema
 from ...errors import InputError
 from ..grid import grid_times
-from ...kinds.cohort.table import Cohort, listed
+from ...kinds.cohort.table import Cohort
 from ...panel import Panel
 from ...rules.core import Rule
 

@@ -7,7 +7,6 @@ __all__ = ['Node', 'split_parents', 'configuration', 'regressors', 'least_square
 
 # %% ../../../nbs/generators/vambn/05_network.ipynb #d2821b14
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from graphlib import TopologicalSorter
 from typing import Any
 
@@ -16,9 +15,10 @@ import pandas as pd
 
 from ...columns.gate import Gate
 from ...panel import Floats, Ints
+from ...saving.registry import saved
 
 # %% ../../../nbs/generators/vambn/05_network.ipynb #231b76a9
-@dataclass
+@saved("Node")
 class Node:
     """One column of the network's table."""
 
@@ -65,7 +65,7 @@ def least_squares(x: Floats, y: Floats) -> Floats:
     return np.linalg.solve(x.T @ x + 1e-6 * np.eye(x.shape[1]), x.T @ y)
 
 # %% ../../../nbs/generators/vambn/05_network.ipynb #281a4a0a
-@dataclass
+@saved("Conditional")
 class Conditional:
     """One node given its parents."""
 
@@ -75,7 +75,7 @@ class Conditional:
     parameters: Floats  # a row for each, then one for all others: chances, or weights and the SD
 
 
-@dataclass
+@saved("Network")
 class Network:
     """A fitted network."""
 

@@ -6,8 +6,6 @@
 __all__ = ['MAX_LEVELS', 'Scale', 'fit_scale']
 
 # %% ../../../nbs/generators/vambn/03_scales.ipynb #c171ea81
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.special import ndtr
 
@@ -15,12 +13,13 @@ from ...columns.column import Column
 from ...columns.gate import Gate
 from ...errors import InputError
 from ...panel import Floats
+from ...saving.registry import saved
 from ...stats.quantiles import Strata, fit_strata
 
 MAX_LEVELS = 200
 
 # %% ../../../nbs/generators/vambn/03_scales.ipynb #c48aa824
-@dataclass
+@saved("Scale")
 class Scale:
     """The likelihood of one column. Its arrays are subjects x visits."""
 

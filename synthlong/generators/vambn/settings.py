@@ -8,15 +8,16 @@ __all__ = ['VARIANTS', 'PAPER', 'Settings', 'choose_settings']
 # %% ../../../nbs/generators/vambn/02_settings.ipynb #092d1c5c
 from collections.abc import Mapping
 from copy import replace
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from typing import Any
 
 from ...errors import InputError
+from ...saving.registry import saved
 
 VARIANTS = {"per-visit": "vambn", "ft": "vambn-ft", "mt": "vambn-mt"}
 
 # %% ../../../nbs/generators/vambn/02_settings.ipynb #34d58247
-@dataclass(frozen=True)
+@saved("Settings", frozen=True)
 class Settings:
     """Everything that differs between the presets."""
 

@@ -9,7 +9,6 @@ __all__ = ['VISIT_PATTERN', 'WideLayout', 'infer_layout']
 import re
 from collections import Counter
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
@@ -17,11 +16,12 @@ import pandas as pd
 from ...columns.forms import cast, dtype_name
 from ...columns.schema import MAX_COLUMNS
 from ...errors import InputError, find_column
+from ...saving.registry import saved
 
 VISIT_PATTERN = r"(?i)(?P<variable>.+?)(?:[ _.-]+(?:visit|vis|wave|v|w|t)?[ _.-]*)?(?P<visit>\d+)"
 
 # %% ../../../nbs/kinds/cohort/00_wide.ipynb #67cc53ca
-@dataclass
+@saved("WideLayout")
 class WideLayout:
     """Where the cells of a long table stand in a wide one."""
 

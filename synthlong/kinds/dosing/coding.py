@@ -9,7 +9,6 @@ __all__ = ['ARM_NAMES', 'CONCENTRATION_NAMES', 'MAX_ENDPOINTS', 'Route', 'Codebo
 import re
 from collections.abc import Hashable, Sequence
 from copy import replace
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -23,13 +22,14 @@ from .parsing import OLD_INFUSION, as_keys
 from .records import DOSE, SAMPLE, Records, common, pick
 from .roles import Roles, plain_name
 from ...panel import Floats
+from ...saving.registry import saved
 
 ARM_NAMES = r"(act)?arm|tr(ea)?t|group|grp|cohort|seq|stud|part$|form|route|dos|regimen|food|fed$"
 CONCENTRATION_NAMES = r"(?i)conc|\bpk\b|^cp$|^cc$|plasma|serum|parent"
 MAX_ENDPOINTS = 100
 
 # %% ../../../nbs/kinds/dosing/05_coding.ipynb #64ede35f
-@dataclass
+@saved("Route")
 class Route:
     """One way of giving a dose."""
 
@@ -39,7 +39,7 @@ class Route:
     closed_by_row: bool = False  # an old rxode infusion
 
 
-@dataclass
+@saved("Codebook")
 class Codebook:
     """The lists by which a study's events become numbers."""
 

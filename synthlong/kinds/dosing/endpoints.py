@@ -6,13 +6,12 @@
 __all__ = ['MAX_LEVELS', 'round_to', 'round_digits', 'commonest', 'least_positive', 'Endpoint', 'fit_endpoint', 'looks_logged']
 
 # %% ../../../nbs/kinds/dosing/04_endpoints.ipynb #ba57d897
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
 
 from ...columns.gate import Gate
 from ...panel import Floats, Ints
+from ...saving.registry import saved
 
 MAX_LEVELS = 12
 
@@ -40,7 +39,7 @@ def least_positive(values: Floats, gate: Gate) -> float:
     return gate.range(np.where(values > 0, values, np.nan))[0] or np.nan
 
 # %% ../../../nbs/kinds/dosing/04_endpoints.ipynb #01d9b743
-@dataclass
+@saved("Endpoint")
 class Endpoint:
     """One measured quantity. Limits are on the natural scale, all else on the table's."""
 

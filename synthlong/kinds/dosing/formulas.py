@@ -9,7 +9,6 @@ __all__ = ['DOSES', 'MAX_SOURCES', 'MAX_STEPS', 'MAX_CHECKED', 'Formula', 'find_
 import re
 from collections.abc import Hashable, Iterator, Mapping
 from copy import replace
-from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
@@ -22,12 +21,13 @@ from .recipes import DOSE_NAMES, TOLERATED, CellTable, mistaken
 from .times import read_numbers
 from ...panel import Floats
 from ...rules.formulas import roundest
+from ...saving.registry import saved
 
 DOSES = ("first dose", "latest dose")
 MAX_SOURCES, MAX_STEPS, MAX_CHECKED = 20, 6, 2000
 
 # %% ../../../nbs/kinds/dosing/07_formulas.ipynb #d3826cbc
-@dataclass
+@saved("Formula")
 class Formula:
     """How one column follows from covariates and doses."""
 

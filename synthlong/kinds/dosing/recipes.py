@@ -20,6 +20,7 @@ from ...columns.gate import Gate
 from .endpoints import Endpoint, round_digits, round_to
 from .records import Records, common, count_within, latest, pick
 from ...panel import Floats, Mask
+from ...saving.registry import saved
 
 type Quantities = dict[str, Floats]
 
@@ -93,7 +94,7 @@ def varying_quantities(records: Records, cells: Floats) -> Quantities:
     return {name: np.where(np.isfinite(values), values, np.nan) for name, values in found.items()}
 
 # %% ../../../nbs/kinds/dosing/06_recipes.ipynb #2d81a266
-@dataclass
+@saved("CellTable")
 class CellTable:
     """A cell for each of some keys. Any other key gets that of the next lower one."""
 
@@ -115,7 +116,7 @@ def fit_table(keys: Floats, cells: Floats, gate: Gate) -> CellTable:
     return CellTable(best.key.to_numpy(float), best.cell.to_numpy(float))
 
 
-@dataclass
+@saved("Recipe")
 class Recipe:
     """How one column is written."""
 

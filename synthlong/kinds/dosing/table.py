@@ -9,18 +9,18 @@ __all__ = ['MIN_DESIGN_SUBJECTS', 'named_frame', 'tidy_table', 'Dosing']
 from collections.abc import Hashable, Mapping
 from copy import replace
 from functools import cached_property
-from html import escape
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from ...columns.forms import dtype_name
+from ...columns.frames import Names, listed, plain_frame
 from ...columns.gate import Gate
 from ...columns.schema import check_width
 from ...errors import InputError, find_column
-from ..cohort.table import Cohort, Names, listed, plain_frame
-from ..data import Dataset
+from ..cohort.table import Cohort
+from ..data import Data
 from .coding import fit_codebook
 from .layout import infer_shape, label_subjects
 from .parsing import Faults, as_keys, parse_events
@@ -28,6 +28,7 @@ from .records import Records, common, pick
 from .roles import NAMES, find_roles, plain_name
 from .shape import DosingShape
 from .times import declared_dates, find_restatements, restated
+from ..given import Given
 from ...panel import Ints
 
 MIN_DESIGN_SUBJECTS = 3
@@ -57,8 +58,10 @@ def tidy_table(table: pd.DataFrame) -> tuple[pd.DataFrame, dict[Hashable, str]]:
     return table, dotted
 
 # %% ../../../nbs/kinds/dosing/10_table.ipynb #f22ef727
-class Dosing(Dataset):
+class Dosing(Data):
     """Doses and samples of subjects."""
+
+    default_method, sections = "population", ("dosing",)
 
     def __init__(
         self,
@@ -109,6 +112,15 @@ class Dosing(Dataset):
         study = cls.__new__(cls)
         study.table, study.shape, study.origin = table, shape, {}
         return study
+
+    def encode(self, tabular: bool) -> tuple[DosingShape, Self]:
+        return self.shape, self
+
+    @classmethod
+    def decode(
+        cls, shape: Any, rows: Records, rng: np.random.Generator, given: Given | None = None
+    ) -> Self:
+        return cls.shaped(shape.table(rows), shape.reading)
 
     def like(self, table: pd.DataFrame) -> Self:
         """Another table with these columns, such as a hold-out or another tool's output."""
@@ -261,9 +273,3 @@ class Dosing(Dataset):
             f"Dosing table of {len(self):,} subjects, {records.is_dose.sum():,} doses and "
             f"{records.is_sample.sum():,} samples of {endpoints}"
         )
-
-    def __repr__(self) -> str:
-        return f"{self._headline()}\n{self.summary().to_string()}"
-
-    def _repr_html_(self) -> str:
-        return f"<p><b>{escape(self._headline())}</b></p>{self.summary().to_html()}"

@@ -9,7 +9,6 @@ __all__ = ['DATE_NAMES', 'END_NAMES', 'FIRST_DAY', 'MIN_TIED', 'DAYS_PER_UNIT', 
 # %% ../../../nbs/kinds/dosing/03_times.ipynb #91a59559
 import re
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -23,6 +22,7 @@ from .endpoints import round_to
 from .roles import Roles, plain_name
 from ..logs.clock import Clock, infer_clock
 from ...panel import Floats, Ints
+from ...saving.registry import saved
 
 DATE_NAMES = ("date", "dat1", "dat2", "dat3")
 END_NAMES = r"death|dth|died|futime|eos|eot"
@@ -66,7 +66,7 @@ def _days(cells: pd.Series) -> Floats:
     return Form("timestamp", "").read(cells)
 
 # %% ../../../nbs/kinds/dosing/03_times.ipynb #f2cece9e
-@dataclass
+@saved("ClockTime")
 class ClockTime:
     """A time column that holds clock times or timestamps."""
 
@@ -154,7 +154,7 @@ def _clock_time(
     return ClockTime(name, form, step, day, calendar.form)
 
 # %% ../../../nbs/kinds/dosing/03_times.ipynb #7fcbc9e5
-@dataclass
+@saved("RowDate")
 class RowDate:
     """A date that advances with the time."""
 
@@ -204,7 +204,7 @@ def _row_date(
     return None
 
 # %% ../../../nbs/kinds/dosing/03_times.ipynb #6f716227
-@dataclass
+@saved("Offset")
 class Offset:
     """A static time that goes with a subject's first or last row."""
 

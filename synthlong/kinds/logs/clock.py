@@ -7,7 +7,6 @@ __all__ = ['MINUTE_MS', 'MAX_INTERVALS', 'Clock', 'infer_clock', 'check_count']
 
 # %% ../../../nbs/kinds/logs/02_clock.ipynb #2207a22f
 from copy import replace
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -19,6 +18,7 @@ from ...columns.schema import require_filled
 from ...errors import InputError
 from ...files.dates import DAY_MS, hours_pattern
 from ...panel import Floats
+from ...saving.registry import saved
 
 MINUTE_MS, MAX_INTERVALS = 60_000, 100_000
 _ROUND_MINUTES = np.array(
@@ -27,7 +27,7 @@ _ROUND_MINUTES = np.array(
 _ROUND_NUMBERS = np.outer(10.0 ** np.arange(-6, 16), [1, 2, 3, 6]).ravel().round(6)
 
 # %% ../../../nbs/kinds/logs/02_clock.ipynb #fc4204ab
-@dataclass
+@saved("Clock")
 class Clock:
     """How one column writes its times."""
 

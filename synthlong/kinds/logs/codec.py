@@ -7,21 +7,23 @@ __all__ = ['Origin', 'Rows', 'LogCodec', 'explain_blanks']
 
 # %% ../../../nbs/kinds/logs/04_codec.ipynb #d2788ef4
 from collections.abc import Hashable
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 
 import synthlong
-from ..cohort.table import Cohort, plain_frame, with_attrs
+from ...columns.frames import plain_frame, with_attrs
+from ..cohort.table import Cohort
 from .clock import Clock
 from .roster import HAS_ROWS, Roster
 from ...panel import Floats, Ints
 from ...rules.core import Condition, Never
+from ...saving.registry import saved
 
 # %% ../../../nbs/kinds/logs/04_codec.ipynb #aedee8d2
-@dataclass
+@saved("Origin")
 class Origin:
     """Where each subject's times count from: a static column, or else one time."""
 
@@ -46,7 +48,7 @@ class Rows(Protocol):
         """The log's rows in order, and whose they are."""
 
 
-@dataclass
+@saved("LogCodec")
 class LogCodec:
     """The way back from a cohort to a log."""
 

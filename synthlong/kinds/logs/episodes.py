@@ -9,7 +9,6 @@ __all__ = ['NUMBER', 'MOST_OVERLAPS', 'MOST_GAPS', 'gaps', 'is_exclusive', 'diar
 # %% ../../../nbs/kinds/logs/06_episodes.ipynb #4497dc69
 import re
 from collections.abc import Hashable
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -25,6 +24,7 @@ from .transform import Spans
 from ...panel import Floats, Ints, Mask
 from ...rules.core import Band, Condition, Never, Rule
 from ...rules.formulas import is_round, roundest
+from ...saving.registry import saved
 
 NUMBER = "(episode)"
 MOST_OVERLAPS, MOST_GAPS = 0.05, 0.01
@@ -116,7 +116,7 @@ def numbered(statics: pd.DataFrame, subject: Ints, rows: pd.DataFrame) -> pd.Dat
     return pd.concat([statics.iloc[whose].reset_index(drop=True), number, own], axis=1)
 
 
-@dataclass
+@saved("Episodes")
 class Episodes:
     """How a log is laid out episode by episode."""
 

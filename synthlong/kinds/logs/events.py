@@ -15,10 +15,11 @@ import numpy as np
 import pandas as pd
 
 from ...columns.forms import Form, label_form
+from ...columns.frames import listed, with_attrs
 from ...columns.gate import Gate
 from ...columns.schema import require_filled
 from ...errors import InputError
-from ..cohort.table import Cohort, listed, with_attrs
+from ..cohort.table import Cohort
 from .codec import Origin, explain_blanks
 from synthlong.kinds.logs.episodes import (
     NUMBER,
@@ -41,6 +42,7 @@ OTHER, MAX_INSPECTED = "(rare or blank)", 500_000
 class Events(Log):
     """A log of episodes."""
 
+    sections = ("events",)
     noun = "episodes"
 
     def __init__(
@@ -315,7 +317,7 @@ class Events(Log):
         cohort.codec = self.codec(layout)
         return cohort
 
-    def encode(self, tabular: bool) -> Cohort:
+    def learned_as(self, tabular: bool) -> Cohort:
         if self._settings["width"] is not None or self._settings["count"] is not None:
             return self.to_intervals(measure="minutes" if len(self._clocks) > 1 else "count")
         if tabular and not self.episodes.others and len(self._clocks) > 1:

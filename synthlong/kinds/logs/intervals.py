@@ -7,7 +7,6 @@ __all__ = ['INTERVAL', 'USUAL_COUNT', 'MAX_CELLS', 'window', 'Binning', 'Interva
 
 # %% ../../../nbs/kinds/logs/07_intervals.ipynb #784f50b6
 from collections.abc import Hashable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -22,6 +21,7 @@ from .codec import LogCodec, Origin
 from .inverse import as_diaries, filled, instants, one_line, own_lines
 from .transform import Spans, measured
 from ...panel import Ints
+from ...saving.registry import saved
 
 INTERVAL, USUAL_COUNT, MAX_CELLS = "interval", 32, 1_000_000_000
 
@@ -40,7 +40,7 @@ def window(
     return length, check_count(int(needed) if count is None else count)
 
 # %% ../../../nbs/kinds/logs/07_intervals.ipynb #fed83fe2
-@dataclass
+@saved("Binning")
 class Binning:
     """How a log is laid out interval by interval."""
 

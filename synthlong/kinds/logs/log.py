@@ -19,16 +19,19 @@ import numpy as np
 import pandas as pd
 
 from ...columns.forms import Form, label_form, label_key
+from ...columns.frames import listed, plain_frame, with_attrs
 from ...columns.gate import MIN_SUBJECTS, Gate
 from ...columns.identifiers import largest_family
 from ...columns.schema import number_ids, require_filled
 from ...errors import InputError, find_column
-from ..cohort.table import Cohort, listed, plain_frame, with_attrs
-from ..data import Encodable
+from ..cohort.shape import CohortShape
+from ..cohort.table import Cohort
+from ..data import Data
+from ..given import Given
 from .clock import Clock, infer_clock
 from .codec import LogCodec, Origin, Rows
 from .roster import Roster, infer_roster
-from ...panel import Floats, Ints
+from ...panel import Floats, Ints, Panel
 
 FIRST = "(first time)"
 
@@ -53,7 +56,7 @@ def _numbered(ids: pd.Series, people: pd.DataFrame) -> tuple[Ints, pd.DataFrame]
     return subject, people
 
 
-class Log(Encodable):
+class Log(Data):
     """Rows that happen to subjects at any time."""
 
     noun: str  # what a row is
@@ -273,6 +276,20 @@ class Log(Encodable):
         return f"<p><b>{escape(self._headline())}</b></p>" + (
             self.cohort._repr_html_() if self._describable else ""
         )
+
+    def learned_as(self, tabular: bool) -> Cohort:
+        """The cohort that a generator sees, with a `codec`."""
+        return self.cohort
+
+    def encode(self, tabular: bool) -> tuple[CohortShape, Panel]:
+        shape, panel = self.learned_as(tabular).encode(tabular)
+        return replace(shape, decoded=True), panel
+
+    @classmethod
+    def decode(
+        cls, shape: CohortShape, rows: Panel, rng: np.random.Generator, given: Given | None = None
+    ) -> Self:
+        return shape.codec.decode(Cohort.decode(shape, rows, rng, given).table, rng)
 
     @abstractmethod
     def to_intervals(self, width: Any = None, count: int | None = None) -> Cohort:

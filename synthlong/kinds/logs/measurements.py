@@ -14,10 +14,11 @@ import numpy as np
 import pandas as pd
 
 from ...columns.forms import Form, label_key
+from ...columns.frames import with_attrs
 from ...columns.gate import Gate
 from ...columns.schema import MAX_COLUMNS, require_filled
 from ...errors import InputError
-from ..cohort.table import Cohort, with_attrs
+from ..cohort.table import Cohort
 from .clock import check_count
 from .codec import Origin, explain_blanks
 from .intervals import INTERVAL
@@ -187,6 +188,3 @@ class Measurements(Log):
 
     def visits(self, other: Self) -> pd.DataFrame:
         return self._visits(self.cohort.codec.rows, other)
-
-    def encode(self, tabular: bool) -> Cohort:
-        return self.cohort

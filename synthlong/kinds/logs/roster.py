@@ -8,7 +8,6 @@ __all__ = ['HAS_ROWS', 'INDEX_NAMES', 'with_blanks', 'first_rows', 'is_fixed_by'
 # %% ../../../nbs/kinds/logs/03_roster.ipynb #d18e96a6
 import re
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -16,6 +15,7 @@ import pandas as pd
 from ...columns.forms import cast, dtype_name, label_key
 from ...columns.identifiers import IdMint
 from ...panel import Ints
+from ...saving.registry import saved
 
 HAS_ROWS = "(has rows)"
 INDEX_NAMES = r"(?i)unnamed: \d+|index|level_0|row(names?)?|x|\.\.\.1|"  # as pandas and R write it
@@ -75,7 +75,7 @@ def _row_mint(cells: pd.Series) -> IdMint | None:
     return IdMint.unlike(cells) if named else None
 
 # %% ../../../nbs/kinds/logs/03_roster.ipynb #609c9081
-@dataclass
+@saved("Roster")
 class Roster:
     """Which column goes to which table."""
 

@@ -7,7 +7,6 @@ __all__ = ['SUMMARIES', 'RARE', 'Summaries']
 
 # %% ../../../nbs/kinds/logs/09_summaries.ipynb #002560df
 from collections.abc import Hashable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -22,6 +21,7 @@ from .intervals import INTERVAL
 from .roster import with_blanks
 from ...panel import Floats, Ints, run_starts
 from ...rules.core import Band
+from ...saving.registry import saved
 
 SUMMARIES, RARE = ("last", "first", "mean", "median", "min", "max"), "(rare codes)"
 
@@ -34,7 +34,7 @@ def _summarised(cells: pd.Series, visit: Ints, n: int, summary: str) -> pd.Serie
     return with_blanks(own.to_frame(), own.index.get_indexer(range(n))).iloc[:, 0]
 
 
-@dataclass
+@saved("Summaries")
 class Summaries:
     """How a measurement log is laid out."""
 

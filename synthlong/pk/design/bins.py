@@ -6,8 +6,6 @@
 __all__ = ['REACH', 'FINE', 'find_bins', 'Bins', 'fit_bins']
 
 # %% ../../../nbs/pk/design/01_bins.ipynb #358a2e2f
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
 
@@ -16,6 +14,7 @@ from ...kinds.dosing.endpoints import commonest, round_digits
 from ...panel import Floats, Ints, Mask
 from ..guard.statistics import EXACT, Statistics
 from ...rules.formulas import roundest
+from ...saving.registry import saved
 from ...stats.quantiles import Marginal, Strata, fit_marginal
 
 REACH, FINE = 0.2, 0.01
@@ -82,7 +81,7 @@ def find_bins(
     return _without_rare(_gather(position, slot, planned, reach), ask.wide(gate))
 
 # %% ../../../nbs/pk/design/01_bins.ipynb #ebe0df2e
-@dataclass
+@saved("Bins")
 class Bins:
     """The planned value and the actual ones of each bin."""
 

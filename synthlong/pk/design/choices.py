@@ -7,7 +7,6 @@ __all__ = ['PASS', 'ODD', 'combine', 'Frequencies', 'Choice', 'fit_choice']
 
 # %% ../../../nbs/pk/design/00_choices.ipynb #0f012de9
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -16,6 +15,7 @@ from ...columns.gate import Gate
 from ...kinds.dosing.records import common
 from ...panel import Floats, Ints, Mask
 from ..guard.statistics import EXACT, Statistics
+from ...saving.registry import saved
 
 PASS = -1
 ODD = np.uint64(0x9E3779B97F4A7C15)
@@ -31,7 +31,7 @@ def combine(*parts: Ints | Mask) -> Ints:
     return key.view(np.int64)
 
 # %% ../../../nbs/pk/design/00_choices.ipynb #7eeeb5bc
-@dataclass
+@saved("Frequencies")
 class Frequencies:
     """The outcomes under each of some contexts."""
 
@@ -59,7 +59,7 @@ def _frequencies(
     return Frequencies(contexts, edges.to_numpy(), shares.index.get_level_values(1).to_numpy())
 
 
-@dataclass
+@saved("Choice")
 class Choice:
     """Tables to ask in turn, each with its own context."""
 

@@ -8,7 +8,6 @@ __all__ = ['MAX_DUMMIES', 'MOSTLY', 'CLEARLY', 'label_codes', 'normal_scores', '
 
 # %% ../../../nbs/pk/design/04_covariates.ipynb #7304e127
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -22,6 +21,7 @@ from ...kinds.dosing.records import Records, common, latest, pick
 from ...panel import Floats, Ints, Mask, Panel, run_starts
 from .choices import PASS, Choice, combine, fit_choice
 from ..guard.statistics import EXACT, Statistics
+from ...saving.registry import saved
 from ...stats.quantiles import Marginal, normal_score
 
 MAX_DUMMIES, MOSTLY = 12, 0.3
@@ -62,7 +62,7 @@ def _label_codes(labels: Sequence[Choice], regimen: Ints, rng: np.random.Generat
     return codes
 
 
-@dataclass
+@saved("Baselines")
 class Baselines:
     """The joint distribution of subjects' first covariate values."""
 
@@ -221,7 +221,7 @@ def _last_rows(records: Records) -> Mask:
     return np.r_[records.first[1:], True] & ~records.first
 
 
-@dataclass
+@saved("Drift")
 class Drift:
     """How one covariate changes."""
 
@@ -337,7 +337,7 @@ def _fit_drift(
     return drift, noise
 
 
-@dataclass
+@saved("Drifts")
 class Drifts:
     """The covariates that change. They do so on the same rows, and with correlated noise."""
 

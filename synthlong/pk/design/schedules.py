@@ -20,6 +20,7 @@ from ...panel import Floats, Ints, Panel, run_starts
 from .choices import PASS, Choice, combine, fit_choice
 from .steps import FIRST, Steps, fit_steps
 from ..guard.statistics import EXACT, Statistics
+from ...saving.registry import saved
 
 MIN_POOL, TRIES = 600, 12
 
@@ -169,7 +170,7 @@ def evenly(weight: Floats, n: int, rng: np.random.Generator) -> Ints:
     return rng.permutation(np.searchsorted(np.cumsum(weight), points).clip(max=len(weight) - 1))
 
 # %% ../../../nbs/pk/design/03_schedules.ipynb #8a025396
-@dataclass
+@saved("Schedules")
 class Schedules:
     """How subjects move through a trial."""
 

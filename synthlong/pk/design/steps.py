@@ -6,7 +6,6 @@
 __all__ = ['BEFORE', 'FIRST', 'AFTER', 'UNDOSED', 'COPIED', 'Steps', 'offsets', 'fit_steps']
 
 # %% ../../../nbs/pk/design/02_steps.ipynb #8f0e80c3
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -18,12 +17,13 @@ from ...panel import Floats, Ints, Mask, run_starts
 from .bins import Bins, find_bins, fit_bins
 from .choices import combine
 from ..guard.statistics import EXACT, Statistics
+from ...saving.registry import saved
 
 BEFORE, FIRST, AFTER, UNDOSED = range(4)
 COPIED = ("kind", "channel", "reset", "ss", "interval", "implied")  # from records to steps
 
 # %% ../../../nbs/pk/design/02_steps.ipynb #ecbcfb97
-@dataclass
+@saved("Steps")
 class Steps:
     """The steps that enough subjects take. Most fields mean what they do in `Records`."""
 
