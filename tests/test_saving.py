@@ -26,8 +26,8 @@ CHAIN = MODELS / "chain-format-1.synthlong"
 
 
 @pytest.mark.parametrize("name", RELEASED)
-def test_a_released_model_draws_what_its_release_drew(name, tmp_path):
-    """drawn.json has the figures of 2,000 subjects, drawn by the version that wrote the file."""
+def test_a_released_model_draws_what_it_drew(name, tmp_path):
+    """drawn.json has the figures of 2,000 subjects: from 0.3.0 up to format 3, then from 0.4.0."""
     sl.load(MODELS / name).save(tmp_path / "again")
     figures = describe(sl.load(tmp_path / "again").sample(2000, seed=1).table)
     for figure, (mean, error) in DRAWN[name].items():
@@ -35,11 +35,9 @@ def test_a_released_model_draws_what_its_release_drew(name, tmp_path):
         assert abs(own - mean) <= 4.5 * np.hypot(error, own_error) + 1e-4 * abs(mean), figure
 
 
-@pytest.mark.parametrize("name", [n for n in RELEASED if n.count("-") < 4 and "/" not in n])
+@pytest.mark.parametrize("name", [name for name in RELEASED if "study: ALPHA" in DRAWN[name]])
 def test_released_models_of_the_clinic_keep_its_formula(name):
     fake = sl.load(MODELS / name).sample(300, seed=0).table
-    if "study" not in fake:
-        pytest.skip("fitted to other data")
     assert fake.shape[1] == 15 and fake.patient.nunique() == 300
     assert (fake.bmi - fake.weight / (fake.height / 100) ** 2).abs().max() < 0.051
 
