@@ -17,6 +17,7 @@ from .visits import Visits, fit_visits
 from ..tabular.flat import RealRows, RowModel, Tabular
 from ..tabular.ranked import fit_ranked
 from ...kinds.dosing.records import Records
+from ...kinds.dosing.shape import DosingShape
 from ...kinds.dosing.table import Dosing
 from ...panel import Floats, Ints
 from ...pk.design.model import Design, fit_design, regimens
@@ -31,6 +32,17 @@ class FittedTrial:
     profiles: Profiles | Visits
     model: RowModel
     blended: list[int]  # the covariates whose values start each row
+
+    def draw(self, shape: DosingShape, n: int, rng: np.random.Generator) -> Records:
+        """The records of `n` new subjects."""
+        plan = self.design.schedules.draw(n, rng)
+        values, rows = np.split(self.model.draw(plan.regimen, rng), [len(self.blended)], axis=1)
+        baseline = self.design.first_values(shape, plan, rng)
+        for j, own in zip(self.blended, values.T, strict=True):
+            column, blank = shape.covariates[j], np.isnan(baseline[:, j])
+            baseline[:, j] = np.where(blank, np.nan, column.snap(own, column.low, column.high))
+        records = self.design.carry_out(shape, plan, baseline, rng)
+        return replace(records, value=self.profiles.values(records, rows, rng))
 
 # %% ../../../nbs/generators/blending/06_base.ipynb #34494ed5
 class Blending(Tabular):
@@ -59,7 +71,7 @@ class Blending(Tabular):
 
     def _draw(self, n: int, rng: np.random.Generator, given: Any) -> Any:
         if isinstance(self.learned_, FittedTrial):
-            return self._draw_trial(n, rng)
+            return self.learned_.draw(self.shape_, n, rng)
         return super()._draw(n, rng, given)
 
     def _learn_trial(self, study: Dosing, rng: np.random.Generator) -> FittedTrial:
@@ -80,16 +92,3 @@ class Blending(Tabular):
             self._fit_paper(matrix, kinds, regimens(study), shape.min_subjects),
             blended,
         )
-
-    def _draw_trial(self, n: int, rng: np.random.Generator) -> Records:
-        learned, shape = self.learned_, self.shape_
-        assert isinstance(learned, FittedTrial)
-        design, width = learned.design, len(learned.blended)
-        plan = design.schedules.draw(n, rng)
-        values, rows = np.split(learned.model.draw(plan.regimen, rng), [width], axis=1)
-        baseline = design.first_values(shape, plan, rng)
-        for j, own in zip(learned.blended, values.T, strict=True):
-            column, blank = shape.covariates[j], np.isnan(baseline[:, j])
-            baseline[:, j] = np.where(blank, np.nan, column.snap(own, column.low, column.high))
-        records = design.carry_out(shape, plan, baseline, rng)
-        return replace(records, value=learned.profiles.values(records, rows, rng))
