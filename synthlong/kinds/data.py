@@ -16,6 +16,7 @@ import pandas as pd
 
 import synthlong as sl
 from ..errors import InputError
+from ..files.tables import FilePath
 from .given import Given
 from ..panel import Ints, Mask
 from ..rules.core import Rule
@@ -65,6 +66,17 @@ class Data(ABC):
     sections: ClassVar[tuple[str, ...]] = ()  # of the report, beside those of every cohort
     table: pd.DataFrame  # in the shape in which it was given
     origin: dict[str, Any]  # for a synthetic one: the method and its settings
+
+    @classmethod
+    def from_spec(cls, spec: sl.Spec | FilePath, source: Any, other_options: bool) -> Self:
+        """The data in a frame or a file, for a caller that has the option `spec` beside others."""
+        if other_options:
+            raise InputError("Give the options in the spec or as arguments, not in both.")
+        if not isinstance(data := sl.Spec.load(spec).read(source), cls):
+            raise InputError(
+                f"The spec is for {type(data).__name__}: read it with Spec.load(path).read(table)."
+            )
+        return data
 
     @abstractmethod
     def __len__(self) -> int:

@@ -236,16 +236,6 @@ class Spec:
             return self._reviewed(table, people)
         return self._build(table, people)
 
-    def read_as[T](self, kind: type[T], source: Source, other_options: bool) -> T:
-        """`read`, for a caller that has the option `spec` beside others."""
-        if other_options:
-            raise InputError("Give the options in the spec or as arguments, not in both.")
-        if not isinstance(data := self.read(source), kind):
-            raise InputError(
-                f"The spec is for {type(data).__name__}: read it with Spec.load(path).read(table)."
-            )
-        return data
-
     def _reviewed(self, table: pd.DataFrame, people: pd.DataFrame | None) -> Data:
         spec = replace(self, rules=None, ignore_rules=None) if self.only_these_rules else self
         data = spec._build(table, people)

@@ -6,34 +6,33 @@
 __all__ = ['Cohort', 'require_cohort']
 
 # %% ../../../nbs/kinds/cohort/02_table.ipynb #7b8295b6
-import warnings
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
-from functools import cached_property
-from os import PathLike
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+import synthlong as sl
 from ...columns.frames import Names, listed, plain_frame, with_attrs
 from ...columns.gate import MIN_SUBJECTS
-from ...columns.schema import Schema, infer_schema
-from ...errors import InputError, StatisticalWarning, find_column
+from ...columns.schema import infer_schema
+from ...errors import InputError, find_column
+from ...files.tables import FilePath
 from .shape import CohortShape
 from .wide import VISIT_PATTERN, WideLayout, infer_layout
 from ..data import Data
 from ..given import Given
-from ..spec import Spec
 from ...panel import Ints, Panel
-from ...rules.core import Rule, breakers
-from ...rules.discovery import discover_rules
-from ...rules.text import parse_rule, rule_text
+from ...rules.book import Rulebook, Texts
+from ...rules.core import Rule
 
 # %% ../../../nbs/kinds/cohort/02_table.ipynb #b6e0fe7e
 class Cohort(Data):
     """Repeated observations of subjects."""
+
+    codec: Any = None  # for a cohort that encodes a log: the way back
 
     def __init__(
         self,
@@ -43,21 +42,23 @@ class Cohort(Data):
         static: Names = (),  # constant within a subject, beside those that are found to be
         categorical: Names = (),  # labels, even if they look like numbers
         group: Hashable | None = None,  # a family or site
-        rules: Sequence[str] | str = (),  # to keep, beside those that are discovered
+        rules: Texts = (),  # to keep, beside those that are discovered
         *,
         kinds: Mapping[Hashable, str] | None = None,  # overrules the inferred kind of a column
         varying: Names = (),  # not static, though nobody's value happens to change
         dates: Mapping[Hashable, str] | None = None,  # strftime patterns of dates as text
         discover: bool = True,  # search for rules
-        ignore_rules: Sequence[str] | str = (),  # discovered rules to drop, as they are listed
+        ignore_rules: Texts = (),  # discovered rules to drop, as they are listed
         min_subjects: int = MIN_SUBJECTS,  # how many must share a value for it to come out
-        spec: Spec | str | PathLike[str] | None = None,  # all of these, from `synthlong inspect -o`
+        spec: sl.Spec | FilePath | None = None,  # all of these, from `synthlong inspect -o`
     ) -> None:
         if spec is not None:
             roles = [id, time, static, categorical, group, kinds, varying, dates]
             others = any(map(listed, [*roles, rules, ignore_rules]))
             others = others or not discover or min_subjects != MIN_SUBJECTS
-            vars(self).update(vars(Spec.load(spec).read_as(Cohort, table, others)))
+            read = Cohort.from_spec(spec, table, others)
+            self._hold(read.rulebook, read.long, read.layout)
+            self.table = read.table
             return
         if id is None or time is None:
             raise InputError(
@@ -66,63 +67,37 @@ class Cohort(Data):
         if not isinstance(min_subjects, int | np.integer) or min_subjects < 2:
             raise InputError("min_subjects must be a whole number of at least 2.")
         plain = plain_frame(table, [id, time])
-
-        def column(name: Hashable) -> Hashable:
-            return find_column(name, plain.columns)
-
-        roles = [column(name) for name in (id, time, group) if name is not None]
+        column = partial(find_column, columns=plain.columns)
+        id, time = column(id), column(time)
+        group = None if group is None else column(group)
         static = [column(name) for name in listed(static)]
-        if len(set(roles)) < len(roles) or roles[1] in static:
+        if len({id, time, group}) < 3 or time in static:
             raise InputError(
                 "The id, the time and the group must be three different columns, and the time "
                 "cannot be static."
             )
-        declared = {column(name): "category" for name in listed(categorical)}
-        declared |= {column(name): kind for name, kind in (kinds or {}).items()}
-        patterns = {column(name): pattern for name, pattern in (dates or {}).items()}
-        group = roles[2] if len(roles) > 2 else None
-        id, time, least = roles[0], roles[1], int(min_subjects)
+        kinds = dict.fromkeys(listed(categorical), "category") | dict(kinds or {})
+        kinds = {column(name): kind for name, kind in kinds.items()}
+        dates = {column(name): pattern for name, pattern in (dates or {}).items()}
         schema, panel, order = infer_schema(
-            plain, table.attrs, id, time, group, static, declared, patterns, least
+            plain, table.attrs, id, time, group, static, kinds, dates, int(min_subjects)
         )
         for name in listed(varying):
             schema.columns[schema.place(name)].static = False
-        long = plain.iloc[order].reset_index(drop=True)
-        self._hold(schema, panel, long, None)
+        book = Rulebook(schema, panel) if discover else Rulebook(schema, panel, search=None)
+        self._hold(book.read(rules, ignore_rules), plain.iloc[order].reset_index(drop=True), None)
         self.table = with_attrs(plain.reset_index(drop=True), table.attrs)
-        self._discover, self._ignored = discover, [text.strip() for text in listed(ignore_rules)]
-        for number, text in enumerate(self._ignored, start=1):
-            if text not in self._discovered and not self._holds(text):
-                raise InputError(
-                    f"Ignored rule {number} is not among the discovered ones: copy it from the "
-                    "`rules` of a cohort that ignores none."
-                )
-        self._declared = [
-            parse_rule(text, schema, panel, f"Rule {number}")
-            for number, text in enumerate(listed(rules), start=1)
-        ]
-        for rule in self._declared:
-            if broken := breakers([rule], panel).sum():
-                warnings.warn(
-                    f"The declared rule '{rule_text(rule, schema)}' is broken by {broken} of "
-                    f"{len(self)} real subjects. Synthetic subjects will keep it.",
-                    StatisticalWarning,
-                    stacklevel=2,
-                )
 
-    def _holds(self, text: str) -> bool:
-        """Whether `text` is a rule that all subjects keep, listed or not."""
-        with suppress(InputError):
-            return not breakers([parse_rule(text, self.schema, self.panel)], self.panel).any()
-        return False
-
-    def _hold(
-        self, schema: Schema, panel: Panel, long: pd.DataFrame, layout: WideLayout | None
-    ) -> None:
-        self.schema, self.panel, self.layout = schema, panel, layout
+    def _hold(self, rulebook: Rulebook, long: pd.DataFrame, layout: WideLayout | None) -> None:
+        """All of a cohort's state, apart from `table` and `codec`."""
+        self.rulebook, self.schema, self.panel = rulebook, rulebook.schema, rulebook.panel
         self.long = long  # sorted by subject and time, row for row like the panel
-        self.origin: dict[str, Any] = {}  # for a synthetic cohort: the method and its settings
-        self.codec: Any = None  # for a cohort that encodes a log: the way back
+        self.layout, self.origin = layout, {}
+
+    def encoding(self, codec: Any, leading: Iterable[Hashable] = ()) -> Cohort:
+        """This cohort as the encoding of a log, whose rows depend most on the `leading` columns."""
+        self.codec, self.schema.leading = codec, [self.schema.place(name) for name in leading]
+        return self
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -170,8 +145,7 @@ class Cohort(Data):
         if schema.group is not None and schema.group in people:
             long[schema.group] = people[schema.group].iloc[rows.subject].array
         cohort = cls.__new__(cls)
-        cohort._hold(schema, rows, long, shape.layout)
-        cohort._discover, cohort._ignored, cohort._declared = False, [], list(shape.rules)
+        cohort._hold(Rulebook(schema, rows, None, list(shape.rules)), long, shape.layout)
         cohort.codec = shape.codec
         return cohort
 
@@ -217,7 +191,6 @@ class Cohort(Data):
         return self.panel.n_subjects
 
     def subset(self, subjects: Ints) -> Cohort:
-        """Some subjects, with the same roles and rules. Labels and ranges are protected anew."""
         rows = self.long[np.isin(self.panel.subject, subjects)]
         rows.attrs = self.schema.attrs
         columns = [column for column in self.schema.columns if not column.holds_codes]
@@ -237,42 +210,17 @@ class Cohort(Data):
             dates={c.name: c.form.pattern for c in columns if c.form.pattern},
             min_subjects=self.schema.min_subjects,
         )
-        part._discover, part._ignored, part.codec = self._discover, self._ignored, self.codec
-        for rule in self._declared:
-            with suppress(InputError):  # it names a label that is rare among these subjects
-                part._declared.append(
-                    parse_rule(rule_text(rule, self.schema), part.schema, part.panel)
-                )
+        part.rulebook, part.codec = self.rulebook.carried_to(part.schema, part.panel), self.codec
         return part
 
-    def declare(self, rules: Iterable[Rule]) -> None:
-        """Add rules that follow from what the table encodes, before any is asked for."""
-        self._declared += rules
-
-    def ignore(self, unwanted: Callable[[Rule], bool]) -> None:
-        """Drop discovered rules that only reflect the encoding."""
-        self._ignored += [text for text, rule in self._discovered.items() if unwanted(rule)]
-
-    @cached_property
-    def _discovered(self) -> dict[str, Rule]:
-        found = discover_rules(self.schema, self.panel) if self._discover else []
-        return {rule_text(rule, self.schema): rule for rule in found}
-
-    @cached_property
+    @property
     def rule_set(self) -> list[Rule]:
         """The declared rules, then the discovered ones."""
-        rules = {rule_text(rule, self.schema): rule for rule in self._declared}
-        rules |= {
-            text: rule
-            for text, rule in self._discovered.items()
-            if text not in (*rules, *self._ignored)
-        }
-        return list(rules.values())
+        return list(self.rulebook.rules.values())
 
     @property
     def rules(self) -> list[str]:
-        """The rules that synthetic subjects keep."""
-        return [rule_text(rule, self.schema) for rule in self.rule_set]
+        return list(self.rulebook.rules)
 
     def summary(self) -> pd.DataFrame:
         """Each variable's role, kind and protection. It holds no subject's value."""
@@ -296,14 +244,14 @@ class Cohort(Data):
         subjects = [self.id, *([] if self.group is None else [self.group]), *self.static]
         on_grid = self.schema.on_grid and not self.long.duplicated([self.id, self.time]).any()
         visit = self.long[self.time] if on_grid else pd.Series(self.panel.position + 1)
-        repeated = self.long.drop(columns=subjects + [self.time] * on_grid)
+        repeated = self.long.drop(columns=[*subjects, self.time] if on_grid else subjects)
         cells = repeated.set_index([self.panel.subject, visit]).unstack()
         cells.columns = [f"{variable}_{at}" for variable, at in cells.columns]
         first = self.long[subjects].groupby(self.panel.subject).first()
         return pd.concat([first, cells], axis=1).reset_index(drop=True)
 
     def _headline(self) -> str:
-        groups = f" in {self.panel.group.max() + 1:,} groups" * (self.group is not None)
+        groups = "" if self.group is None else f" in {self.panel.group.max() + 1:,} groups"
         timing = "on a grid" if self.schema.on_grid else "irregular"
         return f"Cohort of {len(self):,} subjects{groups}, {len(self.long):,} visits ({timing})"
 

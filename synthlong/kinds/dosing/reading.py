@@ -14,13 +14,13 @@ from typing import Any
 
 import pandas as pd
 
+import synthlong as sl
 from ...errors import InputError
 from ...files.delimited import decode_text, read_delimited, spaces_to_tabs
 from ...files.labelled import without_tags
 from ...files.tables import READABLE, TEXT, FilePath, read_table
 from .roles import NAMES, plain_name
 from .table import Dosing
-from ..spec import Spec
 
 _NUMERIC = ("time", "amt", "dv", "rate", "ii")
 _FORTRAN = r"(-?\d*\.?\d+\.?)(?:[dD]([-+]?\d{1,2})|([-+]\d{1,2}))"
@@ -130,12 +130,12 @@ def read_dosing(
     sheet: str | None = None,
     encoding: str | None = None,
     decimal: str | None = None,
-    spec: Spec | FilePath | None = None,  # all options, as `synthlong inspect -o` wrote them
+    spec: sl.Spec | FilePath | None = None,  # all options, as `synthlong inspect -o` wrote them
     **options: Any,  # roles and options, as for `Dosing`
 ) -> Dosing:
     """The study in a file."""
     if spec is not None:
         others = bool(options or ignore or sheet or encoding or decimal)
-        return Spec.load(spec).read_as(Dosing, path, others)
+        return Dosing.from_spec(spec, path, others)
     table = read_dosing_table(path, ignore=ignore, sheet=sheet, encoding=encoding, decimal=decimal)
     return Dosing(table, **options)

@@ -87,12 +87,12 @@ def explain_blanks(cohort: Cohort) -> None:
         return
     flag, blank = cohort.schema.place(HAS_ROWS), np.isnan(cohort.panel.values)
     only_there = np.asarray(blank.any(axis=0) & ~blank[~blank[:, flag]].any(axis=0))
-    cohort.declare(
+    cohort.rulebook.declared.extend(
         Never([Condition(flag, "filled"), Condition(int(j), "blank")])
         for j in np.flatnonzero(only_there)
         if j != flag
     )
-    cohort.ignore(
+    cohort.rulebook.ignore(
         lambda rule: (
             isinstance(rule, Never)
             and any(only_there[c.place] and c.test in ("blank", "filled") for c in rule.conditions)

@@ -297,7 +297,7 @@ class Events(Log):
                 {"kinds": kinds, "dates": patterns, "varying": list(times)},
             ),
         )
-        cohort.declare(layout.rules(cohort))
+        cohort.rulebook.declared.extend(layout.rules(cohort))
         explain_blanks(cohort)
         # Whoever starts their diary last must still be able to finish it.
         if layout.origin.column == FIRST and not np.isnan(layout.horizon):

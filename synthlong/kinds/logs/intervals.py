@@ -139,7 +139,7 @@ class Intervals(Cohort):
         self._count, self._options, self._refusal = count, options, refusal
 
     def __getattr__(self, name: str) -> Any:
-        if name not in ("schema", "panel", "long", "layout", "_discover", "_ignored", "_declared"):
+        if name not in ("schema", "panel", "long", "layout", "rulebook"):
             raise AttributeError(name)
         if self._refusal:
             raise InputError(self._refusal)

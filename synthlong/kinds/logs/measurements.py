@@ -171,7 +171,7 @@ class Measurements(Log):
             "varying": [layout.time, *layout.repeated.values()],
         }
         cohort = Cohort(table, self.id, layout.interval, **self.cohort_options(table.columns, own))
-        cohort.declare(
+        cohort.rulebook.declared.extend(
             [
                 layout.inside_interval(
                     cohort, self.clock.lattice(np.r_[self._since(layout.origin), layout.width])
