@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ..analysis.pair import Pair
-from .variables import Finding
+from .section import Finding
 from ..panel import Floats, Mask, Panel
 from ..rules.core import Band, Never, Rule, breakers, errors, time_rises
 from ..rules.text import rule_text

@@ -13,7 +13,8 @@ import pandas as pd
 from scipy.stats import rankdata
 
 from ..analysis.pair import Pair
-from .variables import Finding, Variables, sampling_unit
+from .section import Finding
+from .variables import Variables, sampling_unit
 from ..panel import Floats, Mask, Panel
 from ..stats.subjects import summarise
 

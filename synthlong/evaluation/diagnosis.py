@@ -16,7 +16,8 @@ from scipy.special import stdtrit
 from ..analysis.pair import Pair
 from ..errors import InputError
 from .correlations import correlation, pair_sums
-from .variables import Finding, Variables, enough_subjects, sampling_unit
+from .section import Finding
+from .variables import Variables, enough_subjects, sampling_unit
 from ..panel import Floats, Ints, Mask, Panel
 from ..stats.quantiles import fit_marginal
 

@@ -14,7 +14,8 @@ from scipy.special import rel_entr
 
 from ..analysis.pair import Pair
 from ..columns.column import Column
-from .variables import CommonVisits, Finding, enough_subjects, resample
+from .section import Finding
+from .variables import CommonVisits, enough_subjects, resample
 from ..panel import Floats, Ints
 
 FLOOR_REPEATS = 10

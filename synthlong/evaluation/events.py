@@ -14,7 +14,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from ..columns.gate import Gate
-from .section import Section
+from .section import Finding, Section
 from synthlong.evaluation.tally import (
     QUARTILES,
     Tally,
@@ -24,7 +24,6 @@ from synthlong.evaluation.tally import (
     resampled_floor,
     transitions,
 )
-from .variables import Finding
 from ..kinds.logs.events import Events
 from ..kinds.logs.intervals import USUAL_COUNT, Binning
 from ..kinds.logs.transform import Spans

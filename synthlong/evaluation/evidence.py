@@ -25,8 +25,7 @@ from .distributions import compare_distributions
 from .events import score_events
 from .privacy.audit import Audit
 from .process import compare_process
-from .section import Section
-from .variables import Finding
+from .section import Finding, Section
 from ..kinds.data import Data, require_data
 
 MAX_SCORED_SUBGROUPS, MAX_LOG_SUBGROUPS = 6, 40

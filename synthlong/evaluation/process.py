@@ -13,7 +13,8 @@ import pandas as pd
 
 from ..analysis.pair import Pair
 from ..columns.schema import Schema
-from .variables import Finding, resample
+from .section import Finding
+from .variables import resample
 from ..panel import Floats, Ints, Panel
 
 # %% ../../nbs/evaluation/04_process.ipynb #48e24a26

@@ -11,7 +11,7 @@ import pandas as pd
 
 from ...columns.gate import Gate
 from .structure import BEYOND_CHANCE, Part
-from ..variables import Finding
+from ..section import Finding
 from ...kinds.dosing.records import Records, count_within
 from ...panel import Floats, Ints, Mask, run_starts
 from ...pk.nca import summarize

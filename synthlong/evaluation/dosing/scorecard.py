@@ -21,8 +21,7 @@ from synthlong.evaluation.dosing.structure import (
     compare_counts,
     find_copies,
 )
-from ..section import Section
-from ..variables import Finding
+from ..section import Finding, Section
 from ...kinds.dosing.records import Records
 from ...kinds.dosing.table import Dosing
 from ...pk.choice import Choices

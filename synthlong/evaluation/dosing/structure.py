@@ -13,7 +13,7 @@ import pandas as pd
 from scipy import stats
 
 from ...columns.gate import Gate
-from ..variables import Finding
+from ..section import Finding
 from ...kinds.dosing.layout import written_rows
 from ...kinds.dosing.recipes import mistaken
 from ...kinds.dosing.records import SAMPLE, Records, count_within
