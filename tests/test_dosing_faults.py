@@ -133,6 +133,52 @@ def test_wards_stages_zeros_and_blanks(method, rng):
     assert fake.WT.std() == pytest.approx(table.WT.std(), rel=0.15)
 
 
+def with_pressures(rng):
+    low = rng.normal(80, 15, ROWS).round()
+    return BASE.assign(LOW=low, HIGH=low + rng.integers(1, 30, ROWS))
+
+
+def test_rules_are_listed_declared_ignored_and_kept_by_a_subset(rng):
+    table = with_pressures(rng)
+    (found,) = sl.Dosing(table).rules
+    study = sl.Dosing(table, rules="WT >= 30")
+    assert study.rules == ["WT >= 30", found] == study.subset(np.arange(50)).rules
+    assert found in repr(study) and not sl.Dosing(table, discover=False).rules
+    without = sl.Dosing(table, ignore_rules=found)
+    assert not without.rules and not without.subset(np.arange(50)).rules
+    with pytest.raises(sl.InputError, match="Ignored rule 1 is not among"):
+        sl.Dosing(table, ignore_rules="LOW >= HIGH")
+
+
+@pytest.mark.parametrize("rule", ["TIME <= 40", "if SEX == 'dv' then `DOSE` > 10", "DIED > 60"])
+def test_a_rule_binds_only_covariates(rule):
+    table = BASE.assign(DIED=BASE.TIME.groupby(WHO).transform("max") + WHO % 7)
+    with pytest.raises(sl.InputError, match="Rule 2.*'(TIME|DOSE|DIED)'.*only name covariates"):
+        sl.Dosing(table, rules=["filled(DIED)", rule])
+
+
+@each_generator
+def test_declared_and_discovered_rules_hold(method, rng):
+    table = with_pressures(rng).assign(HT=rng.normal(172, 9, N).round()[WHO])
+    table["BMI"] = (table.WT / (table.HT / 100) ** 2).round(1)
+    table["PULSE"] = table.HIGH - table.LOW
+    with pytest.warns(sl.StatisticalWarning, match="declared rule '.*' is broken by"):
+        fake = synthetic(table, method, rules=["HT <= 180", "LOW >= 60", "BMI <= 32"])
+    assert fake.HT.max() <= 180 and fake.LOW.min() >= 60 and fake.BMI.max() <= 32
+    assert (fake.HT == 180).mean() < 0.15 and (fake.PULSE == fake.HIGH - fake.LOW).all()
+    assert np.allclose(fake.BMI, fake.WT / (fake.HT / 100) ** 2, atol=0.06)
+
+
+def test_rules_are_saved_and_the_report_checks_them(rng, tmp_path):
+    real = sl.Dosing(with_pressures(rng))
+    sl.Pca().fit(real, seed=0).save(tmp_path / "model")
+    fake = sl.load(tmp_path / "model").sample(seed=0)
+    assert fake.rules == real.rules == real.cohort.rules
+    assert sl.evaluate(real, fake).metrics["broken"] == 0
+    swapped = fake.table.assign(LOW=fake.table.HIGH + 1)
+    assert sl.evaluate(real, swapped).metrics["broken"] == 1
+
+
 def test_a_study_day_keeps_pace_with_a_clock_that_starts_anywhere():
     fake = synthetic(BASE.assign(AGED=ENTRY + (BASE.TIME + 8) // 24))
     assert fake.groupby("ID").AGED.agg(np.ptp).mean() == pytest.approx(2, abs=0.4)
@@ -159,6 +205,8 @@ def test_roles_in_the_index_and_clock_times_reach_calibrated():
 def test_a_released_model_with_dates_and_rules_still_opens():
     """It is never written again."""
     path = Path(__file__).with_name("models") / "faults" / "population-dates-format-3.synthlong"
-    fake = sl.load(path).sample(100, seed=0).table
+    study = sl.load(path).sample(100, seed=0)
+    assert any("LOW" in rule for rule in study.rules)
+    fake = study.table
     assert (fake.groupby("ID").TIME.first() == "08:00").all() and not (fake.DATE > fake.DIED).any()
     assert not (fake.LOW > fake.HIGH).any() and 0.7 < (fake.COST == 0).mean() < 0.9

@@ -22,7 +22,7 @@ from ..budget import DEFAULT_RISK, allowed_effect, check_risk
 from ...kinds.dosing.records import Records
 from ...kinds.dosing.table import Dosing
 from ...pk.choice import Choices, Declared
-from ...pk.design.model import Design, covariate_rules, fit_design
+from ...pk.design.model import Design, fit_design
 from ...pk.estimation import KINDS, Fit, NoFit
 from ...pk.goodness import PANELS, Summary
 from ...pk.guard.budget import Budget, coarse_shape
@@ -108,8 +108,7 @@ class PopulationModel(Generator):
 
     def _guarded_design(self, study: Dosing, budget: Budget) -> Design:
         self.shape_ = coarse_shape(study.shape, study.records)
-        rules = covariate_rules(study.learnable, study.shape)
-        return budget.spend("design", lambda noisy: fit_design(study, noisy, rules))
+        return budget.spend("design", lambda noisy: fit_design(study, noisy))
 
     def _learn(self, study: Dosing, rng: np.random.Generator) -> Trial | Fallback:
         records, shape, self._unguarded = study.learnable, study.shape, {}

@@ -18,7 +18,7 @@ from ..base import Generator
 from ...kinds.dosing.endpoints import round_digits
 from ...kinds.dosing.records import DOSE, SAMPLE, Records
 from ...kinds.dosing.roles import NAMES, plain_name
-from ...kinds.dosing.shape import DosesShape, DosingShape
+from ...kinds.dosing.shape import DosingShape, RecordsShape
 from ...kinds.dosing.table import Dosing
 from ...pk.covariates import Term
 from ...pk.kinetics import Kinetics, Layout
@@ -64,7 +64,7 @@ def log_sd(cv: float) -> float:
 
 # %% ../../../nbs/generators/dosing/01_prior.ipynb #1dd45694
 @saved("Protocol")
-class Protocol(DosesShape):
+class Protocol(RecordsShape):
     """How the declared study is written down."""
 
     n_subjects: int

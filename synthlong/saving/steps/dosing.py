@@ -6,8 +6,14 @@
 __all__ = ['to_format_5']
 
 # %% ../../../nbs/saving/steps/02_dosing.ipynb #ccd9e8a3
-from ..parts import Part
+from ..parts import Part, parts_of
 
 # %% ../../../nbs/saving/steps/02_dosing.ipynb #5015560d
 def to_format_5(part: Part) -> None:
     """Change a part of a format 4 file in place."""
+    match part.name:
+        case "DosingShape":
+            part.add(rules=[])
+        case "Model":  # the design held the rules
+            for design in [one for one in parts_of(part) if one.name == "Design"]:
+                part.fields["shape"].fields["rules"] = design.fields.pop("rules")
