@@ -21,29 +21,14 @@ import typer
 from typer import Argument, Option
 
 import synthlong as sl
+from . import options
 from .errors import InputError, ProtectionWarning, StatisticalWarning
 from .kinds.spec import Spec
-from synthlong.options import (
-    Budget,
-    By,
-    Count,
-    File,
-    Formulas,
-    GivenFile,
-    JsonFile,
-    Output,
-    ReportFile,
-    Seed,
-    Subjects,
-    SubjectsOutput,
-    comma_list,
-    file_option,
-    parse_risk,
-    reading,
-)
+from .options import comma_list, file_option, parse_risk, reading
 
 if TYPE_CHECKING:
     from synthlong.evaluation.report import Report
+    from synthlong.kinds.data import Data
 
 REFUSED, MAX_HELD = 3, 20_000
 
@@ -66,18 +51,15 @@ def _beside(output: Path) -> Path:
     return output.with_name(f"{stem}-subjects{output.name.removeprefix(stem)}")
 
 
-def _write(synthetic: Any, files: dict[str, Path]) -> None:
-    sl.write_table(synthetic.table, files["table"])
-    if "subjects" in files:
-        if not hasattr(synthetic, "subjects"):
-            raise InputError("Only a log has a table of subjects: leave out --subjects-output.")
-        sl.write_table(synthetic.subjects, files["subjects"])
+def _write(synthetic: Data, files: dict[str, Path]) -> None:
+    if "subjects" in files and "subjects" not in synthetic.frames:
+        raise InputError("Only a log has a table of subjects: leave out --subjects-output.")
+    for role in synthetic.frames & files.keys():
+        sl.write_table(getattr(synthetic, role), files[role])
 
 
-def _draw(model: Any, n: int | None, seed: int | None, given: Any, files: dict[str, Path]) -> None:
-    if given is None and "subjects" not in files:
-        return model.sample_to(files["table"], n, seed)
-    _write(model.sample(n, seed, given), files)
+def _same_file(a: Path, b: Path) -> bool:
+    return a.samefile(b) if a.exists() and b.exists() else a.resolve() == b.resolve()
 
 
 @contextmanager
@@ -90,11 +72,7 @@ def _outputs(inputs: list[Path | None], **outputs: Path | None) -> Iterator[dict
     for path in wanted.values():
         if path.is_dir():
             raise InputError(f"'{path}' is a folder: name a file.")
-        if any(
-            path.resolve() == other.resolve()
-            or (path.exists() and other.exists() and path.samefile(other))
-            for other in taken
-        ):
+        if any(_same_file(path, other) for other in taken):
             raise InputError(
                 f"'{path}' is an input or another output of this command: choose another name."
             )
@@ -117,12 +95,11 @@ def _publish(report: Report, table: Path | None, files: dict[str, Path]) -> None
     typer.echo(report)
 
 # %% ../nbs/04_cli.ipynb #a54008eb
-def _note_doses(data: Any) -> None:
-    headers = {str(name).casefold() for name in data.table}
-    if isinstance(data, sl.Cohort) and "amt" in headers and headers & {"dv", "evid"}:
-        typer.echo(
-            "Note: this looks like a table of doses and samples: if so, use --dosing.", err=True
-        )
+def _read(spec: Spec, file: Path, subjects: Path | None) -> Data:
+    data = spec.read(file, subjects)
+    if doubt := spec.doubt(data):
+        typer.echo(f"Note: {doubt}", err=True)
+    return data
 
 
 def _print_version(asked: bool) -> None:
@@ -156,26 +133,22 @@ def demo(
 @app.command()
 @reading
 def synthesize(
-    file: File,
-    output: Output,
+    file: options.File,
+    output: options.Output,
     spec: Spec,
-    subjects: Subjects = None,
-    subjects_output: SubjectsOutput = None,
-    given: GivenFile = None,
+    subjects: options.Subjects = None,
+    subjects_output: options.SubjectsOutput = None,
+    given: options.GivenFile = None,
     method: Annotated[
-        str | None,
-        Option(
-            metavar="NAME",
-            help="The generator. By default chain, or population for a dosing table.",
-        ),
+        str | None, Option(metavar="NAME", help="By default chain, or population with --dosing.")
     ] = None,
-    n: Count = None,
-    seed: Seed = None,
-    risk: Budget = None,
-    report: ReportFile = None,
-    json: JsonFile = None,
-    by: By = "",
-    formulas: Formulas = None,
+    n: options.Count = None,
+    seed: options.Seed = None,
+    risk: options.Budget = None,
+    report: options.ReportFile = None,
+    json: options.JsonFile = None,
+    by: options.By = "",
+    formulas: options.Formulas = None,
     save: Annotated[Path | None, Option(metavar="MODEL", help="Write the fitted model.")] = None,
 ) -> None:
     """Write a synthetic table in the shape of FILE, unless its audit finds a leak (status 3)."""
@@ -191,8 +164,7 @@ def synthesize(
         suppress(_Refused),
         _outputs([*inputs, report, json], table=output, subjects=beside, model=save) as files,
     ):
-        real, people = spec.read(file, subjects), sl.read_table(given) if given else None
-        _note_doses(real)
+        real, people = _read(spec, file, subjects), sl.read_table(given) if given else None
         # A very large table is never held whole: its first subjects are the ones searched.
         streamed = not (evidence or given or beside) and (n or 0) > max(MAX_HELD, len(real))
         seed = secrets.randbits(62) if streamed and seed is None else seed
@@ -225,9 +197,9 @@ def synthesize(
 @app.command()
 @reading
 def inspect(
-    file: File,
+    file: options.File,
     spec: Spec,
-    subjects: Subjects = None,
+    subjects: options.Subjects = None,
     output: Annotated[
         Path | None,
         Option("--output", "-o", metavar="TOML", help="Write them, to edit and pass to --spec."),
@@ -237,8 +209,7 @@ def inspect(
     from synthlong.kinds.review import review
 
     with _outputs([file, subjects, spec.path], spec=output) as files:
-        typer.echo(data := spec.read(file, subjects))
-        _note_doses(data)
+        typer.echo(data := _read(spec, file, subjects))
         if output:
             files["spec"].write_text(review(spec, data), "utf-8")
 
@@ -246,11 +217,11 @@ def inspect(
 @app.command()
 def sample(
     model: Annotated[Path, Argument(help="A model that --save wrote.")],
-    output: Output,
-    subjects_output: SubjectsOutput = None,
-    given: GivenFile = None,
-    n: Count = None,
-    seed: Seed = None,
+    output: options.Output,
+    subjects_output: options.SubjectsOutput = None,
+    given: options.GivenFile = None,
+    n: options.Count = None,
+    seed: options.Seed = None,
 ) -> None:
     """Draw new subjects from a saved model."""
     fitted = sl.load(model)
@@ -258,30 +229,33 @@ def sample(
         _beside(output) if fitted.shape_.separate_subjects and not given else None
     )
     with _outputs([model, given], table=output, subjects=beside) as files:
-        _draw(fitted, n, seed, sl.read_table(given) if given else None, files)
+        if given or beside:
+            _write(fitted.sample(n, seed, sl.read_table(given) if given else None), files)
+        else:
+            fitted.sample_to(files["table"], n, seed)
 
 
 @app.command()
 @reading
 def evaluate(
-    real: File,
+    real: options.File,
     synthetic: Annotated[Path, Argument(help="A synthetic table from any tool.")],
     spec: Spec,
     holdout: Annotated[
         Path | None, file_option("--holdout", "Real subjects that the generator has not seen.")
     ] = None,
-    subjects: Subjects = None,
+    subjects: options.Subjects = None,
     synthetic_subjects: Annotated[
         Path | None, file_option("--synthetic-subjects", "By default SYNTHETIC-subjects.")
     ] = None,
     holdout_subjects: Annotated[
         Path | None, file_option("--holdout-subjects", "By default HOLDOUT-subjects.")
     ] = None,
-    risk: Budget = None,
-    report: ReportFile = None,
-    json: JsonFile = None,
-    by: By = "",
-    formulas: Formulas = None,
+    risk: options.Budget = None,
+    report: options.ReportFile = None,
+    json: options.JsonFile = None,
+    by: options.By = "",
+    formulas: options.Formulas = None,
 ) -> None:
     """Compare SYNTHETIC with REAL, and audit it. A leak gives status 3."""
     budget = parse_risk(risk)
@@ -293,11 +267,9 @@ def evaluate(
         data: Any = spec.read(real, subjects)
 
         def other(path: Path, people: Path | None, spec: Spec) -> Any:
-            return (
-                data.like(spec.table(path), replace(spec, sheet=None).table(people))
-                if subjects and people
-                else spec.table(path)
-            )
+            if not (subjects and people):
+                return spec.table(path)
+            return data.like(spec.table(path), replace(spec, sheet=None).table(people))
 
         unseen = holdout and other(holdout, holdout_subjects, spec)
         drawn = other(synthetic, synthetic_subjects, replace(spec, sheet=None, encoding=None))

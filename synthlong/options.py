@@ -9,21 +9,17 @@ __all__ = ['File', 'Subjects', 'Output', 'SubjectsOutput', 'GivenFile', 'Count',
 # %% ../nbs/03_options.ipynb #8a8d8a3e
 from collections.abc import Callable
 from functools import wraps
-from inspect import Signature, signature
+from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from .errors import InputError
+from .errors import InputError, loose_name
 from .generators.budget import DEFAULT_RISK, check_risk
-from .kinds.spec import Spec
+from .kinds.spec import Spec, flag
 
 # %% ../nbs/03_options.ipynb #3a4ea1ad
-def _column(help: str) -> Any:
-    return Option(metavar="COLUMN", help=help)
-
-
 def file_option(name: str, help: str) -> Any:
     return Option(name, metavar="FILE", help=help)
 
@@ -33,10 +29,7 @@ Subjects = Annotated[
     Path | None, file_option("--subjects", "Static values, with a row per subject.")
 ]
 Output = Annotated[
-    Path,
-    Option(
-        "--output", "-o", metavar="FILE", help="The synthetic table; its suffix picks the format."
-    ),
+    Path, Option("--output", "-o", metavar="FILE", help="The table; its suffix picks the format.")
 ]
 SubjectsOutput = Annotated[
     Path | None,
@@ -83,119 +76,77 @@ def parse_risk(text: str | None) -> float | None:
 def comma_list(text: str) -> list[str]:
     return [name.strip() for name in text.split(",") if name.strip()]
 
+# %% ../nbs/03_options.ipynb #744f0c97
+_READING = {  # a field of `Spec`: the form of its value, and its help
+    "id": ("COLUMN", "The subject's id."),
+    "time": ("COLUMN", "The time or date of a visit or measurement."),
+    "wide": ("", "One row per subject, with headers like bmi_1, bmi_2."),
+    "start": ("COLUMN", "In an event log, when an episode starts."),
+    "end": ("COLUMN", "When it ends."),
+    "kinds": (
+        "COLUMN[=KIND]",
+        "The kind of episode. With =KIND, how to treat any column: number, count, ordinal, "
+        "category, date, time or identifier.",
+    ),
+    "code": ("COLUMN", "In a measurement log, what was measured."),
+    "value": ("COLUMN", "The result."),
+    "origin": ("COLUMN|TIME", "Where a log's times count from: a column or a time."),
+    "width": ("LENGTH", "Model a log as intervals this wide, such as 60 or 1h."),
+    "count": ("N", "How many intervals."),
+    "dosing": ("", "A NONMEM-style table of doses and samples."),
+    "roles": ("ROLE=COLUMN", "In a dosing table, such as dv=LIDV."),
+    "group": ("COLUMN", "A family or site."),
+    "drop": ("A,B", "Columns to leave out."),
+    "static": ("A,B", "Columns that are constant within a subject."),
+    "categorical": ("A,B", "Columns of labels."),
+    "rules": ("RULE", "A rule to keep, such as 'day <= futime'."),
+    "ignore_rules": ("RULE", "A discovered rule to drop."),
+    "dates": ("COLUMN=PATTERN", "Such as seen=%d/%m/%Y."),
+    "min_subjects": ("N", "How many must share a label for it to come out: 5, or 3 with --dosing."),
+    "sheet": ("NAME", "The sheet of a workbook."),
+    "encoding": ("NAME", "The encoding, if it is not recognised."),
+    "decimal": ("MARK", "The decimal mark, if the numbers leave it open."),
+    "catalog": ("FILE", "The value labels of a SAS data set."),
+    "spec": ("TOML", "Options from `inspect -o`; those above add to them."),
+}
+_LEAST = {"count": 1, "min_subjects": 2}
 
-def _pairs(items: list[str] | None, option: str) -> dict[str, str]:
-    if any("=" not in item for item in items or []):
-        raise InputError(f"Write {option} as two parts with = between them.")
-    return dict(item.rsplit("=", 1) for item in items or [])
+
+def _parameter(name: str) -> Parameter:
+    form, help = _READING[name]
+    repeated = "=" in form or form == "RULE"
+    kind: Any = list[str] if repeated else {"": bool, "N": int}.get(form, str)
+    option = Option(flag(name), metavar=form or None, min=_LEAST.get(name), help=help)
+    return Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind, option])
 
 
-def _spec(
-    spec_file: Annotated[
-        Path | None,
-        Option(
-            "--spec", metavar="TOML", help="Options from `inspect -o`; those below add to them."
-        ),
-    ] = None,
-    id: Annotated[str | None, _column("The subject's id.")] = None,
-    time: Annotated[str | None, _column("The time or date of a visit or measurement.")] = None,
-    wide: Annotated[
-        bool, Option("--wide", help="One row per subject, with headers like bmi_1, bmi_2.")
-    ] = False,
-    start: Annotated[str | None, _column("In an event log, when an episode starts.")] = None,
-    end: Annotated[str | None, _column("When it ends.")] = None,
-    kind: Annotated[
-        list[str] | None,
-        Option(
-            metavar="COLUMN[=KIND]",
-            help=(
-                "The kind of episode. With =KIND, how to treat any column: number, count, "
-                "ordinal, category, date, time or identifier."
-            ),
-        ),
-    ] = None,
-    code: Annotated[str | None, _column("In a measurement log, what was measured.")] = None,
-    value: Annotated[str | None, _column("The result.")] = None,
-    origin: Annotated[
-        str | None,
-        Option(metavar="COLUMN|TIME", help="Where a log's times count from: a column or a time."),
-    ] = None,
-    width: Annotated[
-        str | None,
-        Option(metavar="LENGTH", help="Model a log as intervals this wide, such as 60 or 1h."),
-    ] = None,
-    count: Annotated[int | None, Option(min=1, metavar="N", help="How many intervals.")] = None,
-    dosing: Annotated[
-        bool, Option("--dosing", help="A NONMEM-style table of doses and samples.")
-    ] = False,
-    role: Annotated[
-        list[str] | None, Option(metavar="ROLE=COLUMN", help="In a dosing table, such as dv=LIDV.")
-    ] = None,
-    group: Annotated[str | None, _column("A family or site.")] = None,
-    drop: Annotated[str, Option(metavar="A,B", help="Columns to leave out.")] = "",
-    static: Annotated[
-        str, Option(metavar="A,B", help="Columns that are constant within a subject.")
-    ] = "",
-    categorical: Annotated[str, Option(metavar="A,B", help="Columns of labels.")] = "",
-    rule: Annotated[
-        list[str] | None,
-        Option("--rule", metavar="RULE", help="A rule to keep, such as 'day <= futime'."),
-    ] = None,
-    ignore_rule: Annotated[
-        list[str] | None, Option(metavar="RULE", help="A discovered rule to drop.")
-    ] = None,
-    date_format: Annotated[
-        list[str] | None, Option(metavar="COLUMN=PATTERN", help="Such as seen=%d/%m/%Y.")
-    ] = None,
-    min_subjects: Annotated[
-        int | None,
-        Option(
-            min=2,
-            metavar="N",
-            help=(
-                "How many subjects must share a label for it to come out: 5, or 3 in a dosing "
-                "table."
-            ),
-        ),
-    ] = None,
-    sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")] = None,
-    encoding: Annotated[
-        str | None, Option(metavar="NAME", help="The encoding, if it is not recognised.")
-    ] = None,
-    decimal: Annotated[
-        str | None, Option(metavar="MARK", help="The decimal mark, if the numbers leave it open.")
-    ] = None,
-    catalog: Annotated[
-        str | None, Option(metavar="FILE", help="The value labels of a SAS data set.")
-    ] = None,
-) -> Spec:
-    options = dict(locals())
-    saved = Spec.load(path) if (path := options.pop("spec_file")) else Spec()
-    episodes = [item for item in kind or [] if "=" not in item]
-    if episodes[bool(start or saved.start) :]:
+def _parsed(name: str, typed: Any) -> Any:
+    form = _READING[name][0]
+    if "=" not in form:
+        return comma_list(typed) if form == "A,B" else typed
+    if any("=" not in item for item in typed):
+        raise InputError(f"Write {flag(name)} as two parts with = between them.")
+    return dict(item.rsplit("=", 1) for item in typed)
+
+
+def _spec(spec: str | None, kinds: list[str] | None, **flags: Any) -> Spec:
+    saved = Spec.load(Path(spec)) if spec else Spec()
+    episodes = [item for item in kinds or () if "=" not in item]
+    if len(episodes) > bool(flags.get("start") or saved.start):
         raise InputError("Write --kind as COLUMN=KIND, or name one column beside --start.")
-    options |= {
-        "kind": "".join(episodes),
-        "kinds": _pairs([item for item in kind or [] if "=" in item], "--kind"),
-        "roles": _pairs(options.pop("role"), "--role"),
-        "dates": _pairs(options.pop("date_format"), "--date-format"),
-        "rules": options.pop("rule"),
-        "ignore_rules": options.pop("ignore_rule"),
-        "drop": comma_list(drop),
-        "static": comma_list(static),
-        "categorical": comma_list(categorical),
-    }
-    typed = Spec(**{name: given for name, given in options.items() if given})
-    overruled = [*(typed.kinds or ()), *(typed.static or ()), *(typed.categorical or ())]
-    if saved.columns:
-        typed_names = {name.strip().casefold() for name in overruled}
-        saved.columns = {n: c for n, c in saved.columns.items() if n.casefold() not in typed_names}
+    flags["kinds"] = [item for item in kinds or () if "=" in item]
+    options = {name: _parsed(name, typed) for name, typed in flags.items() if typed}
+    typed = Spec(kind="".join(episodes) or None, **options)
+    if saved.columns:  # what is typed overrules the file's line for that column
+        named = [*(typed.kinds or ()), *(typed.static or ()), *(typed.categorical or ())]
+        overruled = {loose_name(name) for name in named}
+        saved.columns = {n: c for n, c in saved.columns.items() if loose_name(n) not in overruled}
     return saved | typed
 
 
 def reading(command: Callable[..., None]) -> Callable[..., None]:
-    """`command` with the options of `_spec` in place of its parameter `spec`."""
-    shared, own = signature(_spec).parameters, signature(command).parameters
+    """`command` with the reading options in place of its parameter `spec`."""
+    shared, own = {name: _parameter(name) for name in _READING}, signature(command).parameters
 
     @wraps(command)
     def run(**given: Any) -> None:

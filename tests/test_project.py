@@ -1,11 +1,16 @@
-"""The notebooks run, and imports follow the layers."""
+"""The notebooks run, and the code keeps its architecture."""
 
 import ast
+import re
 import subprocess
 import sys
 import sysconfig
+from collections import Counter
+from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
+
+import synthlong
 
 ROOT = Path(__file__).parents[1]
 LAYERS = [
@@ -27,6 +32,10 @@ LAYERS = [
     "options",
     "cli",
 ]
+MODULES = {
+    ".".join(path.relative_to(ROOT).with_suffix("").parts): ast.parse(path.read_text("utf-8"))
+    for path in (ROOT / "synthlong").rglob("[!_]*.py")
+}
 
 
 def test_notebooks_run():
@@ -35,22 +44,69 @@ def test_notebooks_run():
     assert result.returncode == 0, result.stdout[-3000:] + result.stderr[-3000:]
 
 
+def imports(module):
+    """The package's modules that it imports, also inside functions and for type checking."""
+    found = set()
+    for node in ast.walk(MODULES[module]):
+        if isinstance(node, ast.ImportFrom):
+            name = resolve_name("." * node.level + (node.module or ""), module.rpartition(".")[0])
+            found |= {name, *(f"{name}.{alias.name}" for alias in node.names)}
+        elif isinstance(node, ast.Import):
+            found |= {alias.name for alias in node.names}
+    return found & MODULES.keys()
+
+
 def test_no_layer_imports_a_later_one():
-    wrong = []
-    for path in (ROOT / "synthlong").rglob("[!_]*.py"):
-        parts = path.relative_to(ROOT).with_suffix("").parts
-        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-            if isinstance(node, ast.ImportFrom):
-                module = resolve_name(
-                    "." * node.level + (node.module or ""), ".".join(parts[:-1])
-                ).split(".")
-                if (
-                    module[0] == "synthlong"
-                    and module[1:]
-                    and LAYERS.index(module[1]) > LAYERS.index(parts[1])
+    layer = {module: LAYERS.index(module.split(".")[1]) for module in MODULES}
+    assert [(a, b) for a in MODULES for b in imports(a) if layer[b] > layer[a]] == []
+
+
+def test_there_is_no_import_circle():
+    order = TopologicalSorter({module: imports(module) for module in MODULES}).static_order()
+    assert len(list(order)) == len(MODULES)
+
+
+def test_nothing_outside_kinds_asks_which_kind_it_has():
+    def classes(module):
+        return {node.name for node in MODULES[module].body if isinstance(node, ast.ClassDef)}
+
+    inside = [module for module in MODULES if module.startswith("synthlong.kinds.")]
+    kinds = set().union(*map(classes, inside)) - {"Data", "Shape", "Spec"}
+    asked = []
+    for module in MODULES.keys() - inside:
+        for node in ast.walk(MODULES[module]):
+            match node:
+                case ast.Call(ast.Name("isinstance" | "issubclass"), [_, cls]) | ast.MatchClass(
+                    cls
                 ):
-                    wrong.append((parts, module))
-    assert wrong == []
+                    if kinds & set(re.findall(r"\w+", ast.unparse(cls))):
+                        asked.append((module, node.lineno))
+    assert asked == []
+
+
+def test_no_two_classes_share_a_name():
+    nodes = [node for tree in MODULES.values() for node in tree.body]
+    classes = [node for node in nodes if isinstance(node, ast.ClassDef)]
+    names = Counter(node.name for node in classes)
+    saved = Counter(re.findall(r"@saved\('(\w+)'", "".join(map(ast.unparse, classes))))
+    assert [name for count in (names, saved) for name in count if count[name] > 1] == []
+
+
+def test_notebooks_have_their_own_numbers_and_their_links_lead_somewhere():
+    notebooks = list((ROOT / "nbs").rglob("*.ipynb"))
+    numbers = Counter((path.parent, path.name[:2]) for path in notebooks)
+    assert [number for number in numbers if numbers[number] > 1] == []
+    links = [
+        path.parent / link
+        for path in notebooks
+        for link in re.findall(r"\]\(([\w./]+\.ipynb)", path.read_text("utf-8"))
+    ]
+    assert links and [link for link in links if not link.exists()] == []
+
+
+def test_the_reference_page_has_every_public_name():
+    page = (ROOT / "nbs" / "reference.ipynb").read_text("utf-8")
+    assert [name for name in synthlong.__all__ if f"`{name}`" not in page] == []
 
 
 WITHOUT_PYTORCH = """

@@ -17,7 +17,8 @@ from released import describe
 import synthlong as sl
 from synthlong.saving import model_file
 from synthlong.saving.migrations import FORMAT
-from synthlong.saving.parts import build, pack, unpack
+from synthlong.saving.parts import build, pack, parts_of, unpack
+from synthlong.saving.registry import CLASSES
 
 MODELS = Path(__file__).with_name("models")
 RELEASED = sorted(path.relative_to(MODELS).as_posix() for path in MODELS.rglob("*.synthlong"))
@@ -123,3 +124,17 @@ def test_one_seed_gives_the_same_bytes(tmp_path):
         subprocess.run([sys.executable, "-c", SAVE, tmp_path / run], env=environment, check=True)
     for name in "012":
         assert (tmp_path / "1" / name).read_bytes() == (tmp_path / "2" / name).read_bytes()
+
+
+def test_every_saved_class_stands_in_a_released_file():
+    """So no class can change without a migration being tested."""
+    seen = set()
+    for name in RELEASED:
+        model = sl.load(MODELS / name)
+        seen |= {part.name for part in parts_of(unpack(*packed(model.shape_, model.learned_)))}
+    assert CLASSES.keys() - seen == set()
+
+
+def packed(*values):
+    arrays = {}
+    return pack(values, arrays), arrays

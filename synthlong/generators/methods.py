@@ -43,13 +43,6 @@ def _lookup(method: str, among: Methods) -> tuple[type[Generator], dict[str, Any
     return getattr(synthlong, name), fixed
 
 
-def _build(
-    generator: type[Generator], settings: dict[str, Any], risk: float | None | EllipsisType
-) -> Generator:
-    budgeted = risk is not ... and "risk" in signature(generator).parameters
-    return generator(**settings | ({"risk": risk} if budgeted else {}))
-
-
 def fresh_generator(
     method: str | Generator,
     risk: float | None | EllipsisType = ...,  # in place of its own budget, if it keeps one
@@ -58,7 +51,9 @@ def fresh_generator(
     generator, settings = (
         _lookup(method, _NAMED) if isinstance(method, str) else (type(method), method.settings)
     )
-    return _build(generator, settings, risk).require_libraries()
+    if risk is not ... and "risk" in signature(generator).parameters:
+        settings = settings | {"risk": risk}
+    return generator(**settings).require_libraries()
 
 
 def fit_and_sample(

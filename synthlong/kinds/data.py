@@ -64,6 +64,7 @@ class Data(ABC):
 
     default_method: ClassVar[str] = "chain"
     sections: ClassVar[tuple[str, ...]] = ()  # of the report, beside those of every cohort
+    frames: ClassVar[set[str]] = {"table"}  # its attributes that are written to files
     table: pd.DataFrame  # in the shape in which it was given
     origin: dict[str, Any]  # for a synthetic one: the method and its settings
 

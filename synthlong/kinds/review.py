@@ -31,17 +31,23 @@ def _table(title: str, entries: dict[str, Any]) -> list[str]:
     return ["", f"[{title}]", *lines] if entries else []
 
 # %% ../../nbs/kinds/03_review.ipynb #6493b4c6
-def _cohort_lines(spec: Spec, cohort: Cohort) -> list[str]:
-    schema = cohort.schema
-    lines = [
-        f"min_subjects = {schema.min_subjects}  # how many must share a label for it to come out",
-        *['# group = "COLUMN"  # a family or site'] * (spec.group is None),
+def _rule_lines(data: Data) -> list[str]:
+    return [
         "",
         "# Synthetic subjects keep these rules. Delete one that is an accident, or add your own.",
         "only_these_rules = true",
         "rules = [",
-        *(f"  {_toml(text)}," for text in cohort.rules),
+        *(f"  {_toml(text)}," for text in data.rules),
         "]",
+    ]
+
+
+def _cohort_lines(spec: Spec, cohort: Cohort) -> list[str]:
+    schema = cohort.schema
+    lines = [
+        f"min_subjects = {schema.min_subjects}  # how many must share a label for it to come out",
+        *([] if spec.group else ['# group = "COLUMN"  # a family or site']),
+        *_rule_lines(cohort),
         *_table("kinds", spec.kinds or {}),
         *_table("dates", spec.dates or {}),
         "",
@@ -74,6 +80,7 @@ def _dosing_lines(spec: Spec, study: Dosing) -> list[str]:
     return [
         f"categorical = {_toml(spec.categorical or [])}  # covariates whose numbers are labels",
         f"min_subjects = {shape.min_subjects}  # how many must share a design for it to come out",
+        *_rule_lines(study),
         "",
         "# How each column is read, and what protection removes:",
         *(_comment(f"  {name}: {text}") for name, text in study.summary()["read as"].items()),

@@ -59,6 +59,7 @@ def _numbered(ids: pd.Series, people: pd.DataFrame) -> tuple[Ints, pd.DataFrame]
 class Log(Data):
     """Rows that happen to subjects at any time."""
 
+    frames = {"table", "subjects"}
     noun: str  # what a row is
     clock: Clock
     times: Floats  # of each row, on that clock
