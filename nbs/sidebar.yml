@@ -12,19 +12,30 @@ website:
       - guide/02_privacy.ipynb
       - section: Tutorials
         contents: tutorials/*
-      - section: Reference
+      - reference.ipynb
+      - section: Benchmarks
         contents:
-          - 02_release.ipynb
-          - 04_cli.ipynb
-          - 03_options.ipynb
-          - section: Files and cohorts
-            contents: data/*.ipynb
+          - guide/03_benchmarks.ipynb
+          - guide/08_pk_benchmarks.ipynb
+      - section: Internals
+        contents:
+          - 00_errors.ipynb
+          - 01_panel.ipynb
+          - section: Files
+            contents: files/*
+          - section: Columns
+            contents: columns/*
           - section: Rules
-            contents: data/rules/*
-          - section: Logs
-            contents: data/logs/*
-          - section: Dosing tables
-            contents: data/dosing/*
+            contents: rules/*
+          - section: Kinds of data
+            contents:
+              - auto: kinds/*.ipynb
+              - section: Cohorts
+                contents: kinds/cohort/*
+              - section: Logs
+                contents: kinds/logs/*
+              - section: Dosing tables
+                contents: kinds/dosing/*
           - section: Generators
             contents:
               - auto: generators/*.ipynb
@@ -38,11 +49,15 @@ website:
                 contents: generators/blending/*
               - section: For dosing tables
                 contents: generators/dosing/*
+          - section: Saved models
+            contents: saving/*
           - section: Pharmacokinetics
             contents:
               - auto: pk/*.ipynb
               - section: Trial design
                 contents: pk/design/*
+              - section: The guard
+                contents: pk/guard/*
           - section: Analysis
             contents: analysis/*
           - section: Evaluation
@@ -58,7 +73,6 @@ website:
               - auto: plots/*
           - section: Data sets
             contents: datasets/*
-      - section: Benchmarks
-        contents:
-          - guide/03_benchmarks.ipynb
-          - guide/08_pk_benchmarks.ipynb
+          - 02_release.ipynb
+          - 03_options.ipynb
+          - 04_cli.ipynb

@@ -1,5 +1,7 @@
 """The promises that can be put in any kind's terms, for every generator on every kind."""
 
+from functools import cache
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -80,14 +82,14 @@ def takes(method, kind):
 PAIRS = [(method, kind) for method in [*METHODS, "population", *DECLARED] for kind in KINDS]
 
 
-@pytest.fixture(scope="module")
-def data():
-    return {kind: make() for kind, make in KINDS.items()}
+@cache
+def data(kind):
+    return KINDS[kind]()
 
 
 @pytest.mark.parametrize(("method", "kind"), [pair for pair in PAIRS if takes(*pair)])
-def test_the_promises_hold(method, kind, data, tmp_path, monkeypatch):
-    real, model = data[kind], generator(method)
+def test_the_promises_hold(method, kind, tmp_path, monkeypatch):
+    real, model = data(kind), generator(method)
     before = real.table.copy()
     model.fit(real) if method in DECLARED else model.fit(real, seed=0)
     monkeypatch.setattr(base, "BATCH_SUBJECTS", 50)
@@ -98,6 +100,10 @@ def test_the_promises_hold(method, kind, data, tmp_path, monkeypatch):
     if method not in DECLARED:
         for frame in real.frames:
             assert getattr(fake, frame).dtypes.equals(getattr(real, frame).dtypes)
+    if kind in ("diaries", "intervals"):  # as intervals, they keep the rules of those
+        before_start = fake.table.groupby("person").end.shift() > fake.table.start
+        assert (fake.table.start < fake.table.end).all() and not before_start.any()
+    elif method not in DECLARED:
         drawn = Pair(real.cohort, real.view(fake)).fake.panel
         assert not breakers(real.cohort.rule_set, drawn).any()
     assert not fake.table.iloc[:, 0].isin(real.table.iloc[:, 0]).any()
@@ -119,20 +125,20 @@ def test_the_promises_hold(method, kind, data, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("method", "kind"), [(m, k) for m, k in PAIRS if not takes(m, k) and m not in DECLARED]
 )
-def test_a_kind_that_it_cannot_learn_is_refused(method, kind, data):
+def test_a_kind_that_it_cannot_learn_is_refused(method, kind):
     with pytest.raises(sl.InputError, match="dosing table"):
-        generator(method).fit(data[kind])
+        generator(method).fit(data(kind))
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_every_kind_answers_the_same_questions(kind, data):
-    real = data[kind]
+def test_every_kind_answers_the_same_questions(kind):
+    real = data(kind)
     half = real.subset(np.arange(0, len(real), 2))
     assert isinstance(real, type(half)) and len(half) == len(half.cohort) == (len(real) + 1) // 2
     assert all(text in repr(real) for text in real.rules) and len(real.summary())
     assert takes(real.default_method, kind)
     shape, rows = real.encode(tabular=False)
     assert shape.n_subjects == len(real) and isinstance(real, shape.kind)
-    other = data["dosing" if kind != "dosing" else "cohort"]
+    other = data("dosing" if kind != "dosing" else "cohort")
     with pytest.raises(sl.InputError, match="compare them with the same type"):
         real.view(other)
