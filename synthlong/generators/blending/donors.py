@@ -15,6 +15,7 @@ import pandas as pd
 
 from .axes import SUBJECTS_PER_AXIS, Axes, find_indicators, fit_axes
 from ...panel import Floats, Ints, Mask
+from ...stats.groups import upper_group
 from ...stats.subjects import nearest
 
 CAP, DONOR_NOISE, MAX_AXES = 0.5, 0.15, 30
@@ -115,27 +116,30 @@ class Blend:
     points: Floats = field(repr=False)
     distance: Floats = field(repr=False)
     donors: Ints = field(repr=False)
-    shift: Floats
-    root: Floats  # of the lost covariance
+    part: Ints = field(repr=False)  # each point's group
+    losses: list[tuple[Floats, Floats]]  # of each group: in mean, and a root of that in covariance
 
-    def blends(self, n: int, rng: np.random.Generator) -> Floats:
-        anchor = rng.integers(len(self.points), size=n)
+    def blends(self, anchor: Ints, rng: np.random.Generator) -> Floats:
         weights = donor_weights(self.distance[anchor], rng)
         return np.einsum("nk,nka->na", weights, self.points[self.donors[anchor]])
 
     def draw(self, group: Ints, rng: np.random.Generator) -> Floats:
-        blends = self.blends(len(group), rng)
-        return self.axes.rows(blends + self.shift + rng.normal(size=blends.shape) @ self.root, rng)
+        anchor = rng.integers(len(self.points), size=len(group))
+        blends = self.blends(anchor, rng)
+        for part, (shift, root) in enumerate(self.losses):
+            own = self.part[anchor] == part
+            blends[own] += shift + rng.normal(size=blends[own].shape) @ root
+        return self.axes.rows(blends, rng)
 
 
 def fit_blend(rows: Floats, k: int, noise: float, rng: np.random.Generator) -> Blend:
     axes = fit_axes(rows, most=min(len(rows) // SUBJECTS_PER_AXIS, MAX_AXES))
     points, axes.rest = axes.scores(rows), axes.rest * noise
-    blend = Blend(axes, points, *find_donors(points, k), np.empty(0), np.empty(0))
-    blends = blend.blends(5000, rng)
-    sizes, directions = np.linalg.eigh(np.atleast_2d(np.cov(points.T) - np.cov(blends.T)))
-    blend.shift, blend.root = (
-        -noise * blends.mean(axis=0),
-        noise * (directions * np.sqrt(sizes.clip(0))).T,
-    )
+    blend = Blend(axes, points, *find_donors(points, k), upper_group(points[:, 0], 2 * k) * 1, [])
+    for part in np.unique(blend.part):
+        members = np.flatnonzero(blend.part == part)
+        real, blends = points[members], blend.blends(rng.choice(members, 5000), rng)
+        sizes, directions = np.linalg.eigh(np.atleast_2d(np.cov(real.T) - np.cov(blends.T)))
+        shift, root = real.mean(axis=0) - blends.mean(axis=0), directions * np.sqrt(sizes.clip(0))
+        blend.losses.append((noise * shift, noise * root.T))
     return blend
