@@ -100,15 +100,28 @@ def test_values_follow_the_subjects_own_doses(generator):
 
 
 @both
-def test_slow_metabolisers_stay_a_group(generator):
-    real = simulate_trial(200, doses=[100], days=1, slow=0.4)
+@pytest.mark.parametrize("seed", range(3))
+def test_slow_metabolisers_stay_a_group(generator, seed):
+    real = simulate_trial(200, seed, doses=[100], days=1, slow=0.4)
     real["DV"] *= np.where(real.ID.map(log_levels(real, 23.5)) > -0.3, 3, 1)
 
     def in_the_gap(table):
         return log_levels(table, 12).between(0.5, 1.0).mean()
 
-    assert in_the_gap(real) < 0.04 and in_the_gap(synthetic(generator, real)) < 0.09
+    assert in_the_gap(real) < 0.04 and in_the_gap(synthetic(generator, real)) < 0.06
     assert in_the_gap(synthetic(lambda: sl.Pca("paper"), real)) > 0.15
+
+
+@both
+def test_a_group_that_a_covariate_predicts_keeps_that_link(generator):
+    real = simulate_trial(200, doses=[100], days=1)
+    chance = np.random.default_rng(0).random(201)[real.ID]
+    real["DV"] *= np.where(chance < np.where(real.SEX == "M", 0.75, 0.25), 8, 1)
+
+    def difference(table):
+        return log_levels(table, 4).groupby(table.groupby("ID").SEX.first()).mean().diff()["M"]
+
+    assert difference(synthetic(generator, real)) == pytest.approx(difference(real), abs=0.2)
 
 
 @both

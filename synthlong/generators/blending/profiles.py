@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from scipy.interpolate import BSpline
-from scipy.special import ndtr, ndtri
+from scipy.special import chdtri, ndtr, ndtri
 
 from ...columns.gate import Gate
 from .exposure import Reference, start_reference
@@ -21,6 +21,7 @@ from ...kinds.dosing.records import Records, count_within, current_dose, study_t
 from ...kinds.dosing.shape import DosingShape
 from ...panel import Floats, Ints, Mask, run_starts
 from ...saving.registry import saved
+from ...stats.groups import upper_group
 from ...stats.quantiles import Marginal, fit_marginal
 
 ROUNDS, MAX_LABELS, SIZE = 40, 6, 4
@@ -250,7 +251,17 @@ def _best_power(deviation: Floats) -> float:
 
     return min((0.0, 0.25, 0.5, 0.75, 1.0), key=misfit)
 
-# %% ../../../nbs/generators/blending/04_profiles.ipynb #4705e738
+# %% ../../../nbs/generators/blending/04_profiles.ipynb #9f1a0d1f
+def _hidden_group(deviation: Floats, known: Floats, gate: Gate) -> Mask:
+    """The rows of the higher of two groups that the `known` columns do not predict, or none."""
+    means = pd.DataFrame(np.c_[deviation, known]).groupby(gate.owner).mean()
+    high = upper_group(means.pop(0).to_numpy(), 2 * gate.min_subjects)
+    x = (means - means.mean()).to_numpy()
+    slopes, _, rank, _ = np.linalg.lstsq(x, high)
+    hidden = len(x) * np.var(x @ slopes) < chdtri(max(rank, 1), 0.01) * high.var()
+    return np.isin(gate.owner, means.index[high]) & hidden
+
+# %% ../../../nbs/generators/blending/04_profiles.ipynb #921ce340
 def _intervals(
     records: Records, rows: Mask, marginal: Marginal | None, min_subjects: int
 ) -> tuple[Floats, Floats]:
@@ -336,6 +347,12 @@ def _fit_profile(
     offset = offset_for(y)
     smoother = _ridge(x, float(np.var(y - offset)) + 1e-9, prior, subject)
     deviation = y - offset - x @ (smoother @ (y - offset))
+    known = np.c_[covariates, current_dose(records)][rows]
+    if is_drug and (high := _hidden_group(deviation, known, Gate(subject, k))).any():
+        wider = np.c_[x, z * (high - high.mean())[:, None]]
+        variance = float(np.var(y - offset)) + 1e-9
+        smoother = _ridge(wider, variance, np.r_[prior, [100.0] * SIZE], subject)[:-SIZE]
+        deviation = y - offset - x @ (smoother @ (y - offset))
     profile.power = _best_power(deviation[~vague]) if is_drug else 0.0
     profile.centre = float(profile.straightened(deviation).mean())
     total, repeats = (
