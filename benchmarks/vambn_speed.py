@@ -11,7 +11,7 @@ import time
 import numpy as np
 
 import synthlong as sl
-from synthlong.generators.grid import fit_grid
+from synthlong.generators.grid import Cube, fit_grid
 from synthlong.generators.vambn.compression import plan_compressor
 from synthlong.generators.vambn.settings import VARIANTS, choose_settings
 
@@ -19,15 +19,15 @@ BASELINE, EPOCHS = 2.2, 30
 
 if __name__ == "__main__":
     real, rng = sl.simulate_nutrition(), np.random.default_rng(0)
-    cube, attended = fit_grid(real.schema, real.panel).spread(real.panel)
+    cube = Cube(real.schema, real.panel, fit_grid(real.schema, real.panel))
     places = [real.schema.place(name) for name in sl.donald_modules()["NUTRI"]]
     for preset, epochs in [("paper", 1), ("paper", EPOCHS), ("default", EPOCHS)]:
         settings = choose_settings(
             "mt", preset, {"epochs": epochs, "patience": 0, "batch_size": 127}
         )
-        module = plan_compressor("NUTRI", places, real.schema, cube, attended, "mt", settings)
+        module = plan_compressor("NUTRI", places, cube, "mt", settings)
         start = time.process_time()
-        module.train(cube, attended, rng, "cpu")
+        module.train(cube, rng, "cpu")
         seconds = (time.process_time() - start) / epochs
         if epochs > 1:  # the first run only loads PyTorch
             print(

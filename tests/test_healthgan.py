@@ -72,7 +72,7 @@ def test_masses_and_dependence_are_learned(device):
 def test_the_paper_preset_runs_on_few_subjects_and_touches_no_global_state():
     state = torch.random.get_rng_state()
     model = sl.HealthGan("paper", epochs=3).fit(two_visits(40), seed=0)
-    assert [w.shape for w in model.learned_.model.weights[::2]] == [(100, 4), (4, 3), (3, 2)]
+    assert [w.shape for w in model.learned_.model.model.weights[::2]] == [(100, 4), (4, 3), (3, 2)]
     assert model.sample(seed=0).table.x.between(0, 60).all() and torch.equal(
         state, torch.random.get_rng_state()
     )
@@ -84,7 +84,7 @@ def test_gaussian_does_not_span_the_real_rows():
         {"id": np.repeat(range(30), 60), "t": list(range(60)) * 30, "x": rng.normal(size=1800)}
     )
     real = sl.Cohort(table, "id", "t")
-    assert len(sl.Gaussian(preset="paper").fit(real, seed=0).learned_.model.directions) == 6
+    assert len(sl.Gaussian(preset="paper").fit(real, seed=0).learned_.model.model.spread) == 6
     assert len(sl.Gaussian().fit(real, seed=0).learned_.model.model.spread) == 6
 
 

@@ -1,3 +1,5 @@
+import inspect
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,10 +10,11 @@ from scipy import special, stats
 import synthlong as sl
 from synthlong.columns.gate import Gate
 from synthlong.datasets.donald import donald_layout
-from synthlong.generators.vambn.likelihoods import LIKELIHOODS
+from synthlong.generators.vambn.likelihoods import find_likelihood
 from synthlong.generators.vambn.network import Node, fit_network
 from synthlong.generators.vambn.scales import Scale
 from synthlong.generators.vambn.search import MixedBic, search_graph
+from synthlong.generators.vambn.settings import PAPER, Settings
 from synthlong.rules.core import breakers
 
 QUICK = {"epochs": 6}
@@ -42,10 +45,14 @@ def ordinal_chances(p):
 )
 @pytest.mark.parametrize("seed", range(3))
 def test_likelihoods_match_scipy(kind, levels, reference, seed):
-    likelihood = LIKELIHOODS[kind](levels)
+    likelihood = find_likelihood(kind, levels)
     p = np.random.default_rng(seed).normal(size=likelihood.size) + (kind in ("count", "ordinal"))
     parameters, truth = torch.tensor(p).expand(20_000, -1), reference(p)
-    x = likelihood.sample(parameters, torch.Generator().manual_seed(seed)).double()
+    stream = torch.Generator().manual_seed(seed)
+    if levels:
+        x = likelihood.quantile(parameters, torch.rand(len(parameters), generator=stream)).double()
+    else:
+        x = likelihood.sample(parameters, stream).double()
     expected = truth.logpdf(x[:200]) if kind == "real" else truth.logpmf(x[:200])
     np.testing.assert_allclose(likelihood.log_prob(parameters, x)[:200], expected, atol=1e-4)
     assert x.mean() == pytest.approx(truth.mean(), abs=4 * truth.std() / np.sqrt(len(x)))
@@ -53,8 +60,8 @@ def test_likelihoods_match_scipy(kind, levels, reference, seed):
 
 
 def test_the_positive_likelihood_is_a_shifted_lognormal():
-    scale = Scale("positive", centre=np.array([2.0]), spread=np.array([0.4]))
-    drawn = LIKELIHOODS["positive"](0).sample(
+    scale = Scale("positive", moments=np.array([[2.0], [0.4]]))
+    drawn = find_likelihood("positive", 0).sample(
         torch.zeros(5000, 1, 2), torch.Generator().manual_seed(0)
     )
     truth = stats.lognorm(0.4 * np.sqrt(softplus(0) + 1e-3), -1, np.exp(2))
@@ -91,7 +98,8 @@ def planted_graph(seed, tiers=5, width=6):
 @pytest.mark.parametrize("seed", range(3))
 def test_the_search_recovers_a_planted_graph(seed, additive):
     nodes, table, edges, allowed = planted_graph(seed)
-    parents = search_graph(nodes, table, allowed, np.zeros_like(allowed), 5, additive)
+    settings = Settings(max_parents=5, additive=additive)
+    parents = search_graph(nodes, table, (allowed, np.zeros_like(allowed)), settings)
     found = {(p, child) for child, own in enumerate(parents) for p in own}
     assert len(found & edges) >= 0.97 * len(edges) and len(found - edges) <= 0.12 * len(edges)
     drawn = fit_network(nodes, table, parents, additive, Gate.singly(len(table))).sample(
@@ -105,7 +113,7 @@ def test_our_moves_climb_as_high_as_pgmpys_own():
     table = rng.normal(size=(500, 7)) @ (np.eye(7) + np.triu(rng.random((7, 7)) < 0.3, 1))
     nodes, free = [Node(str(i), "code") for i in range(7)], ~np.eye(7, dtype=bool)
     score = MixedBic(nodes, table, False)
-    ours = search_graph(nodes, table, free, np.zeros_like(free), 5, False)
+    ours = search_graph(nodes, table, (free, np.zeros_like(free)), PAPER)
     theirs = HillClimbSearch(score, max_indegree=5, return_type="dag", show_progress=False).fit(
         pd.DataFrame(table)
     )
@@ -145,7 +153,7 @@ MODULES = {"clock": ["alter", "time"], "diet": ["EW_p", "Fett_p", "KH_p", "wo_ta
 def test_the_published_graph_keeps_its_lists(children):
     model = sl.Vambn("per-visit", "paper", MODULES, changes=QUICK).fit(children, seed=0)
     nodes, edges = (
-        {node.name: node for node in model.learned_.network.nodes},
+        {node.name: node for node in model.learned_.model.nodes},
         set(model.graph().edges),
     )
     assert {
@@ -224,7 +232,7 @@ def test_a_donald_table_comes_back_in_its_layout(tmp_path):
     sl.write_table(wide, tmp_path / "donald.csv")
     real = sl.read_donald(tmp_path / "donald.csv")
     model = sl.Vambn("ft", modules=sl.donald_modules("ii"), changes=QUICK).fit(real, seed=0)
-    assert [len(module.places) for module in model.learned_.encoding.modules] == [26, 4, 3]
+    assert [len(module.places) for module in model.learned_.codec.modules] == [26, 4, 3]
     fake = model.sample(seed=0).table
     assert list(fake) == list(wide) and not fake.SA_fam_ID_VIS00.isin(wide.SA_fam_ID_VIS00).any()
 
@@ -250,3 +258,8 @@ def test_complete_histories_still_end_in_death():
     visits, died = own.size(), own.dead.any()
     assert died.mean() == pytest.approx(0.4, abs=0.05) and (visits[~died] == 6).mean() > 0.97
     assert visits[died].mean() == pytest.approx(3.5, abs=0.4)
+
+
+@pytest.mark.parametrize("name", ["graph", "plot_graph"])
+def test_methods_that_load_a_library_on_first_use_have_a_signature(name):
+    assert list(inspect.signature(getattr(sl.Vambn, name)).parameters) == ["self"]

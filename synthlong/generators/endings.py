@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from copy import replace
 
 import numpy as np
+import pandas as pd
 
 from ..columns.column import Column
 from ..columns.forms import Form
@@ -39,16 +40,12 @@ def find_endings(rules: Sequence[Rule], schema: Schema) -> list[Ending]:
     for rule in rules:
         if isinstance(rule, Never) and len(rule.conditions) == 1:
             (test,), column = rule.conditions, schema.columns[rule.places[0]]
-            if (
-                test.previous
-                and column.discrete
-                and not column.static
-                and column.levels is not None
-            ):
+            varying = not column.static and test.place != schema.time
+            if test.previous and varying and column.discrete and column.levels is not None:
                 labels.setdefault(test.place, []).extend(column.levels[test(column.levels)])
-    return [Ending(j, np.unique(own)) for j, own in labels.items() if own and j != schema.time]
+    return [Ending(j, np.unique(own)) for j, own in labels.items() if own]
 
-# %% ../../nbs/generators/04_endings.ipynb #b104d17d
+# %% ../../nbs/generators/04_endings.ipynb #0d2a0f19
 def split_endings(endings: Sequence[Ending], schema: Schema, panel: Panel) -> tuple[Schema, Panel]:
     """The cohort with one more column for each ending."""
     values, last = panel.values.copy(), panel.starts + panel.visits - 1
@@ -56,15 +53,10 @@ def split_endings(endings: Sequence[Ending], schema: Schema, panel: Panel) -> tu
     for fate, ending in zip(fates.T, endings, strict=True):
         own = values[:, ending.place]
         ended = np.isin(own, ending.labels)
-        fate[:] = ended[last] * (1 + np.searchsorted(ending.labels, own[last]))
-        others = own[~ended & ~np.isnan(own)]
-        if len(others):  # the label's place goes to the one before it, or else to a usual one
-            usual = float(np.quantile(others, 0.5, method="lower"))
-            own[ended] = np.nan_to_num(panel.previous(np.where(ended, np.nan, own)), nan=usual)[
-                ended
-            ]
-        else:
-            own[ended] = np.nan
+        fate[:] = np.where(ended[last], 1 + np.searchsorted(ending.labels, own[last]), 0)
+        own[ended] = np.nan
+        usual = pd.Series(own).quantile(0.5, interpolation="lower")
+        own[ended] = np.nan_to_num(panel.previous(own)[ended], nan=usual)
     columns = schema.columns + [ending.variable(schema) for ending in endings]
     wider = replace(panel, values=np.hstack([values, fates[panel.subject]]))
     return replace(schema, columns=columns), wider

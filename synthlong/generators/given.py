@@ -6,8 +6,6 @@
 __all__ = ['pool_size', 'match', 'Groups', 'fit_groups']
 
 # %% ../../nbs/generators/01_given.ipynb #6f8fdda8
-from collections.abc import Callable
-
 import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
@@ -52,41 +50,11 @@ class Groups:
         size = self.sizes.quantile(rng.random(n)).round().astype(int).clip(1)
         return np.searchsorted(np.cumsum(size), np.arange(n), side="right")
 
-    def choose(
-        self,
-        draw_rows: Callable[
-            [int], tuple[Floats, Floats]
-        ],  # a model's own rows, and their static values
-        n: int,
-        given: Given | None,
-        schema: Schema,
-        rng: np.random.Generator,
-    ) -> tuple[Floats, Given]:
-        """Rows for a model that cannot condition, and the static values to write over theirs."""
-        if given is None:
-            group = self.draw(n, rng)
-            if not self.shared.any():
-                rows, statics = draw_rows(n)
-                return rows, Given(statics, self.shared, group)
-            first = draw_rows(group.max() + 1)[1]  # what a family shares is drawn once
-            for j in np.flatnonzero(self.shared):
-                column = schema.columns[j]
-                first[:, j] = column.snap(first[:, j], column.low, column.high)
-            given = Given(first[group], self.shared, group)
-        rows, statics = draw_rows(pool_size(n))
-        return rows[match(given, statics, schema, rng)], given
-
 
 def fit_groups(schema: Schema, panel: Panel) -> Groups:
     """The groups of a real cohort."""
     sizes = np.bincount(panel.group).astype(float)
-    agree = (
-        pd.DataFrame(panel.values[panel.starts]).groupby(panel.group).nunique(dropna=False).max()
-        == 1
-    )
-    shared = agree.to_numpy() & [
-        c.static and not c.empty and sizes.max() > 1 for c in schema.columns
-    ]
-    return Groups(
-        fit_marginal(sizes, Gate.singly(len(sizes), min(schema.min_subjects, len(sizes)))), shared
-    )
+    gate = Gate.singly(len(sizes), min(schema.min_subjects, len(sizes)))
+    distinct = pd.DataFrame(panel.values[panel.starts]).groupby(panel.group).nunique(dropna=False)
+    shareable = [c.static and not c.empty and sizes.max() > 1 for c in schema.columns]
+    return Groups(fit_marginal(sizes, gate), (distinct.max() == 1).to_numpy() & shareable)

@@ -28,8 +28,7 @@ def one_thread() -> Iterator[None]:
 def pick_device(name: str | None) -> torch.device:
     """The named device; by default a GPU where there is one."""
     try:
-        return torch.empty(
-            0, device=name or ("cuda" if torch.cuda.is_available() else "cpu")
-        ).device
+        default = "cuda" if not name and torch.cuda.is_available() else "cpu"
+        return torch.empty(0, device=name or default).device
     except RuntimeError, AssertionError:
         raise InputError(f"PyTorch cannot use the device '{name}': pass device='cpu'.") from None

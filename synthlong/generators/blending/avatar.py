@@ -13,7 +13,7 @@ import numpy as np
 from ...errors import InputError
 from .base import Blending
 from .donors import fit_blend, fit_paper_blend
-from ..tabular.flat import RowModel
+from ..gridded import RowModel
 from ...panel import Floats, Ints
 
 DONORS = {"default": 10, "paper": 5}
@@ -38,8 +38,8 @@ class Avatar(Blending):
             )
         if not 0 <= noise < np.inf:
             raise InputError("noise must be 0 or more.")
-        self._set_preset(preset)
-        self.k, self.noise, self.enforce_rules, self.n_jobs = k, noise, enforce_rules, n_jobs
+        super().__init__(preset, enforce_rules, n_jobs)
+        self.k, self.noise = k, noise
 
     def _donors(self, subjects: int) -> int:
         if self.k is not None and self.k >= subjects:

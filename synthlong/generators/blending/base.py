@@ -14,8 +14,9 @@ import numpy as np
 
 from .profiles import Profiles, fit_profiles
 from .visits import Visits, fit_visits
-from ..tabular.flat import RealRows, RowModel, Tabular
-from ..tabular.ranked import fit_ranked
+from ..gridded import RowModel
+from ..tabular.flat import RealRows, Tabular
+from ..tabular.transform import fit_ranked
 from ...kinds.dosing.records import Records
 from ...kinds.dosing.shape import DosingShape
 from ...kinds.dosing.table import Dosing

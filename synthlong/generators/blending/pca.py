@@ -15,7 +15,7 @@ from synthlong.generators.blending.mixtures import (
     fit_mixture,
     fit_paper_scores,
 )
-from ..tabular.flat import RowModel
+from ..gridded import RowModel
 from ...panel import Floats, Ints
 
 # %% ../../../nbs/generators/blending/08_pca.ipynb #579601e4
@@ -23,15 +23,6 @@ class Pca(Blending):
     """Random scores on the principal axes."""
 
     method = "pca"
-
-    def __init__(
-        self,
-        preset: str = "default",  # or "paper"
-        enforce_rules: bool = True,  # False gives the bare method, for a cohort
-        n_jobs: int | None = None,  # workers for sampling, as in joblib
-    ) -> None:
-        self._set_preset(preset)
-        self.enforce_rules, self.n_jobs = enforce_rules, n_jobs
 
     def _fit_default(self, rows: Floats, min_subjects: int, rng: np.random.Generator) -> RowModel:
         return fit_mixture(rows, min_subjects, rng)

@@ -8,7 +8,7 @@ __all__ = ['LARGEST_MODULE', 'dependence', 'Modules', 'choose_modules', 'propose
 # %% ../../../nbs/generators/vambn/00_modules.ipynb #2c12ca89
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import count
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -34,22 +34,38 @@ def dependence(
     schema: Schema, panel: Panel, rules: Sequence[Rule], places: Sequence[int]
 ) -> pd.DataFrame:
     """From 0 to 1, how strongly each two columns depend on each other."""
-    values = panel.sample(3000, np.random.default_rng(0)).values
-    parts, owner = list[pd.Series](), list[int]()
+    values, features = panel.sample(3000, np.random.default_rng(0)).values, []
     for j in places:  # labels count with the one that is most strongly related
-        cells = pd.Series(values[:, j])
+        cells = pd.Series(values[:, j], name=j)
         labels = [] if schema.columns[j].ordered else cells.value_counts().index[:6]
-        own = [cells.eq(label).astype(float) for label in labels] or [cells.rank()]
-        parts, owner = parts + own, owner + [j] * len(own)
-    table = pd.concat(parts, axis=1, ignore_index=True)
+        features += [cells.eq(label).astype(float) for label in labels] or [cells.rank()]
+    table = pd.concat(features, axis=1) if features else pd.DataFrame()
     size = table.corr(min_periods=4 * schema.min_subjects).abs().fillna(0)
-    size = size.groupby(np.array(owner)).max().T.groupby(np.array(owner)).max()
+    size = size.groupby(level=0).max().T.groupby(level=0).max()
     for group in [*([j] for j in places), *(rule.places for rule in rules)]:
-        for a, b in product(set(group) & set(places), repeat=2):
-            size.loc[a, b] = 1.0
-    return size
+        size.loc[size.index.isin(group), size.index.isin(group)] = 1.0
+    titles = [schema.columns[j].title for j in size.index]
+    return size.set_axis(titles).set_axis(titles, axis=1)
 
 
+def _cluster(size: pd.DataFrame) -> list[list[str]]:
+    """Split the tree until no part is too large, and pack small neighbours together."""
+    if len(size) < 2:
+        return [[name] for name in size.index]
+    tree = hierarchy.to_tree(hierarchy.average(squareform(1 - size.to_numpy(), checks=False)))
+    waiting, parts = [tree], list[list[str]]([[]])
+    while waiting:
+        branch, last = waiting.pop(), parts[-1]
+        names = list(size.index[sorted(branch.pre_order())])
+        if len(names) > LARGEST_MODULE:
+            waiting += [branch.left, branch.right]
+        elif len(last + names) <= LARGEST_MODULE and min(len(last), len(names)) < 4:
+            last += names
+        else:
+            parts.append(names)
+    return parts
+
+# %% ../../../nbs/generators/vambn/00_modules.ipynb #862d544a
 @dataclass
 class Modules:
     """Variables by module, and the dependence between them."""
@@ -57,33 +73,10 @@ class Modules:
     members: dict[str, list[str]]
     dependence: pd.DataFrame
 
-    def plot(self) -> Plot:
+    def plot(self) -> "Plot":  # noqa: UP037
         from synthlong.generators.vambn.plots import modules_plot
 
-        return modules_plot(self)
-
-# %% ../../../nbs/generators/vambn/00_modules.ipynb #2cf09f71
-def _cluster(size: pd.DataFrame) -> list[list[str]]:
-    """Split the tree until no part is too large, and pack small neighbours together."""
-    if len(size) < 2:
-        return [list(size.index)] * len(size)
-    tree = hierarchy.to_tree(hierarchy.average(squareform(1 - size.to_numpy(), checks=False)))
-    waiting, parts = [tree], list[list[str]]()
-    while waiting:
-        branch = waiting.pop()
-        if branch.count > LARGEST_MODULE:
-            waiting += [branch.left, branch.right]
-            continue
-        names = list(size.index[sorted(branch.pre_order())])
-        if (
-            parts
-            and len(parts[-1] + names) <= LARGEST_MODULE
-            and min(len(parts[-1]), len(names)) < 4
-        ):
-            parts[-1] += names
-        else:
-            parts.append(names)
-    return parts
+        return modules_plot(self.members, self.dependence)
 
 
 def choose_modules(
@@ -94,28 +87,20 @@ def choose_modules(
     wanted: Mapping[str, Sequence[str]] | None,
 ) -> Modules:
     """The wanted modules, and proposed ones for the variables that those leave out."""
-    places = [
-        j for j, c in enumerate(schema.columns) if not c.static and (with_time or j != schema.time)
-    ]
-    titles = [schema.columns[j].title for j in places]
-    size = (
-        dependence(schema, panel, rules, places).set_axis(titles).set_axis(titles, axis=1)
-        if places
-        else pd.DataFrame()
-    )
-    members, taken = {}, set()
+    varying = [j for j, column in enumerate(schema.columns) if not column.static]
+    size = dependence(schema, panel, rules, [j for j in varying if with_time or j != schema.time])
+    members: dict[str, list[str]] = {}
+    taken = set()
     for name, variables in (wanted or {}).items():
-        own = [schema.columns[schema.place(variable)].title for variable in listed(variables)]
-        for title in own:
+        for title in (schema.columns[schema.place(own)].title for own in listed(variables)):
             if title in taken:
                 raise InputError(f"Column '{title}' stands in two modules: keep it in one.")
             taken.add(title)
-        if varying := [title for title in own if title in titles]:  # static ones are nodes
-            members[str(name)] = varying
-    rest = [title for title in titles if title not in taken]
-    unused = (name for number in range(1, 1000) if (name := f"M{number}") not in members)
-    members |= {next(unused): part for part in _cluster(size.loc[rest, rest])}
-    return Modules(members, size)
+            if title in size:
+                members.setdefault(str(name), []).append(title)
+    rest = [title for title in size.index if title not in taken]
+    unused = (f"M{number}" for number in count(1) if f"M{number}" not in members)
+    return Modules(members | {next(unused): part for part in _cluster(size.loc[rest, rest])}, size)
 
 
 def propose_modules(

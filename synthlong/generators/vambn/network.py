@@ -17,32 +17,34 @@ from ...columns.gate import Gate
 from ...panel import Floats, Ints
 from ...saving.registry import saved
 
+type Edges = Sequence[tuple[str, str]]
+
 # %% ../../../nbs/generators/vambn/05_network.ipynb #231b76a9
 @saved("Node")
 class Node:
     """One column of the network's table."""
 
-    name: str
+    series: str  # its name, but for the visit
     role: str  # "static", "component", "code", "missed" (a visit) or "absent" (a module at a visit)
     levels: int = 0  # 0 for a continuous node
     visit: int = -1  # -1 for none
-    series: str = ""  # what the same node at other visits has in common with it
     module: str = ""
+
+    @property
+    def name(self) -> str:
+        return self.series if self.visit < 0 else f"{self.series}@{self.visit}"
 
 
 def split_parents(
     nodes: Sequence[Node], child: int, parents: Sequence[int], additive: bool
 ) -> tuple[list[int], list[int]]:
     """The parents whose configurations count, and those that enter the regression."""
-    own = nodes[child]
-
-    def configures(parent: Node) -> bool:  # a code of a missed visit is another thing altogether
-        decisive = own.visit >= 0 and parent.visit == own.visit and parent.role == "missed"
-        return bool(parent.levels and (own.levels or decisive or not additive))
-
-    return [p for p in parents if configures(nodes[p])], [
-        p for p in parents if not configures(nodes[p])
-    ]
+    own, configuring, regressing = nodes[child], list[int](), list[int]()
+    for p in parents:  # a code of a missed visit is another thing altogether
+        decisive = nodes[p].role == "missed" and nodes[p].visit == own.visit
+        configures = nodes[p].levels and (own.levels or decisive or not additive)
+        (configuring if configures else regressing).append(p)
+    return configuring, regressing
 
 
 def configuration(nodes: Sequence[Node], table: Floats, parents: Sequence[int]) -> Ints:
@@ -64,7 +66,7 @@ def least_squares(x: Floats, y: Floats) -> Floats:
     """With a trace of ridge, since a configuration may make a regressor constant."""
     return np.linalg.solve(x.T @ x + 1e-6 * np.eye(x.shape[1]), x.T @ y)
 
-# %% ../../../nbs/generators/vambn/05_network.ipynb #281a4a0a
+# %% ../../../nbs/generators/vambn/05_network.ipynb #2690572d
 @saved("Conditional")
 class Conditional:
     """One node given its parents."""
@@ -83,61 +85,57 @@ class Network:
     conditionals: list[Conditional]
 
     @property
+    def parents(self) -> dict[int, list[int]]:
+        return {i: own.configuring + own.regressing for i, own in enumerate(self.conditionals)}
+
+    @property
     def edges(self) -> list[tuple[str, str]]:
-        return [
-            (self.nodes[parent].name, node.name)
-            for node, own in zip(self.nodes, self.conditionals, strict=True)
-            for parent in own.configuring + own.regressing
-        ]
+        names = [node.name for node in self.nodes]
+        return [(names[p], names[i]) for i, parents in self.parents.items() for p in parents]
 
     def sample(
         self, n: int, rng: np.random.Generator, held: Mapping[int, Any] | None = None
     ) -> Floats:
-        """`n` rows, parents first. The nodes in `held` are set to its values, and not drawn."""
+        """`n` rows. The nodes in `held` are set to its values, and not drawn."""
         table = np.zeros((n, len(self.nodes)), order="F")
-        parents = {i: own.configuring + own.regressing for i, own in enumerate(self.conditionals)}
-        for i in TopologicalSorter(parents).static_order():
+        for i in TopologicalSorter(self.parents).static_order():
             own = self.conditionals[i]
+            key = configuration(self.nodes, table, own.configuring)
+            rows = own.parameters[pd.Index(own.seen).get_indexer(key)]
             if held and i in held:
                 table[:, i] = held[i]
-                continue
-            rows = own.parameters[
-                pd.Index(own.seen).get_indexer(configuration(self.nodes, table, own.configuring))
-            ]
-            if self.nodes[i].levels:
+            elif self.nodes[i].levels:
                 table[:, i] = (rng.random((n, 1)) > rows.cumsum(axis=1)[:, :-1]).sum(axis=1)
             else:
                 mean = (regressors(self.nodes, table, own.regressing) * rows[:, :-1]).sum(axis=1)
                 table[:, i] = rng.normal(mean, rows[:, -1])
         return table
 
+    def draw(self, group: Ints, rng: np.random.Generator) -> Floats:
+        """A row for each subject. One who misses every visit is drawn again."""
+        table, missed = self.sample(len(group), rng), [node.role == "missed" for node in self.nodes]
+        for _ in range(10):
+            if (unseen := table[:, missed].all(axis=1)).any():
+                table[unseen] = self.sample(int(unseen.sum()), rng)
+        return table
+
 
 def fit_network(
-    nodes: list[Node],
-    table: Floats,
-    parents: Sequence[Sequence[int]],
-    additive: bool,
-    gate: Gate,
+    nodes: list[Node], table: Floats, parents: Sequence[Sequence[int]], additive: bool, gate: Gate
 ) -> Network:
     """Maximum-likelihood parameters for a given graph."""
     conditionals = []
-    for i, node in enumerate(nodes):
+    for i, (node, y) in enumerate(zip(nodes, table.T, strict=True)):
         configuring, regressing = split_parents(nodes, i, parents[i], additive)
-        x, y, key = (
-            regressors(nodes, table, regressing),
-            table[:, i],
-            configuration(nodes, table, configuring),
-        )
+        x, key = regressors(nodes, table, regressing), configuration(nodes, table, configuring)
         seen, code, count = np.unique(key, return_inverse=True, return_counts=True)
         spare = count - 2 * (x.shape[1] - 1)  # each regressor takes two subjects
-        seen, parameters = seen[gate.admits(np.minimum(spare, gate.tally(code, len(seen))))], []
+        seen, fits = seen[gate.admits(np.minimum(spare, gate.tally(code, len(seen))))], []
         for rows in [*(key == one for one in seen), np.ones(len(y), bool)]:
             if node.levels:
-                parameters.append(
-                    np.bincount(y[rows].astype(int), minlength=node.levels) / rows.sum()
-                )
+                fits.append(np.bincount(y[rows].astype(int), minlength=node.levels) / rows.sum())
             else:
                 weights = least_squares(x[rows], y[rows])
-                parameters.append(np.r_[weights, np.std(y[rows] - x[rows] @ weights)])
-        conditionals.append(Conditional(configuring, regressing, seen, np.array(parameters)))
+                fits.append(np.r_[weights, np.std(y[rows] - x[rows] @ weights)])
+        conditionals.append(Conditional(configuring, regressing, seen, np.array(fits)))
     return Network(nodes, conditionals)

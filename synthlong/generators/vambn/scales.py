@@ -26,8 +26,7 @@ class Scale:
     kind: str
     levels: Floats | None = None  # of a categorical or ordinal column
     strata: Strata | None = None
-    centre: Floats | None = None  # by visit, as is `spread`
-    spread: Floats | None = None
+    moments: Floats | None = None  # the mean and the SD, by visit
 
     @property
     def size(self) -> int:
@@ -38,31 +37,23 @@ class Scale:
         if self.levels is not None:
             return np.where(np.isnan(values), np.nan, np.searchsorted(self.levels, values))
         if self.strata:
-            return self.strata.score(
-                values,
-                self.strata.stratum(np.arange(values.shape[1], dtype=float)),
-                rng.random(values.shape),
-            )
-        if self.centre is None or self.spread is None:
+            stratum = self.strata.stratum(np.arange(values.shape[1], dtype=float))
+            return self.strata.score(values, stratum, rng.random(values.shape))
+        if self.moments is None:
             return values
-        return (
-            ((np.log1p(values.clip(0)) if self.kind == "positive" else values) - self.centre)
-            / self.spread
-        ).clip(-6, 6)
+        values = np.log1p(values.clip(0)) if self.kind == "positive" else values
+        return ((values - self.moments[0]) / self.moments[1]).clip(-6, 6)
 
     def decode(self, drawn: Floats) -> Floats:
         if self.levels is not None:
             return self.levels[drawn.astype(int).clip(max=len(self.levels) - 1)]
         if self.strata:
-            return self.strata.quantile(
-                ndtr(drawn), self.strata.stratum(np.arange(drawn.shape[1], dtype=float))
-            )
-        if self.centre is None or self.spread is None:
-            return drawn
-        values = self.centre + self.spread * drawn
+            stratum = self.strata.stratum(np.arange(drawn.shape[1], dtype=float))
+            return self.strata.quantile(ndtr(drawn), stratum)
+        values = drawn if self.moments is None else self.moments[0] + self.moments[1] * drawn
         return np.expm1(values.clip(0, 700)) if self.kind == "positive" else values
 
-
+# %% ../../../nbs/generators/vambn/03_scales.ipynb #add1adec
 def fit_scale(
     column: Column,
     values: Floats,
@@ -79,25 +70,18 @@ def fit_scale(
             )
         return Scale("ordinal" if column.kind == "ordinal" else "categorical", column.levels)
     subject, visit = np.nonzero(~np.isnan(values))
-    known = values[subject, visit]
+    known, gate = values[subject, visit], gate[subject]
     if normal_scores or is_time:
         # An entry date and a gap have nothing in common, so the time's visits are never pooled.
         least = gate.min_subjects * (1 if is_time else 8)
-        return Scale(
-            "real",
-            strata=fit_strata(known, visit.astype(float), gate[subject], least),
-        )
-    low, high = gate[subject].range(known)
+        return Scale("real", strata=fit_strata(known, visit.astype(float), gate, least))
+    low, high = gate.range(known)
     if column.kind == "count" and 0 <= low and high <= 150:
         return Scale("count")
     kind = "positive" if low >= 0 and not column.form.is_date else "real"
     known = np.log1p(known.clip(low, high)) if kind == "positive" else known.clip(low, high)
-    gate, visits = gate[subject], visit == np.arange(values.shape[1])[:, None]
-    own = [
-        known[rows] if gate.passes(rows, 2) and gate[rows].varies(known[rows]) else known
-        for rows in visits
-    ]
-    centre, spread = np.transpose(
-        [(part.mean(), part.std() + 1e-3 * known.std() + 1e-12) for part in own]
-    )
-    return Scale(kind, centre=centre, spread=spread)
+    moments = []
+    for rows in visit == np.arange(values.shape[1])[:, None]:
+        own = known[rows] if gate.passes(rows, 2) and gate[rows].varies(known[rows]) else known
+        moments.append((own.mean(), own.std() + 1e-3 * known.std() + 1e-12))
+    return Scale(kind, moments=np.transpose(moments))

@@ -8,10 +8,9 @@ __all__ = ['VARIANTS', 'PAPER', 'Settings', 'choose_settings']
 # %% ../../../nbs/generators/vambn/02_settings.ipynb #092d1c5c
 from collections.abc import Mapping
 from copy import replace
-from dataclasses import fields
 from typing import Any
 
-from ...errors import InputError
+from ..gridded import one_of
 from ...saving.registry import saved
 
 VARIANTS = {"per-visit": "vambn", "ft": "vambn-ft", "mt": "vambn-mt"}
@@ -62,32 +61,15 @@ PAPER = Settings(
     static_edges=False,
 )
 
-
-def choose_settings(
-    variant: str, preset: str, changes: Mapping[str, Any] | None = None
-) -> Settings:
+# %% ../../../nbs/generators/vambn/02_settings.ipynb #0df6d29b
+def choose_settings(variant: str, preset: str, changes: Mapping[str, Any] | None) -> Settings:
     """A preset for a variant, with single settings changed."""
-    per_visit = {
-        "default": Settings(
-            code_size=4,
-            components=1,
-            encoder_size=32,
-            decoder_size=32,
-            persistent_labels=False,
-            max_parents=12,
-        ),
-        "paper": replace(PAPER, batch_size=1024),
-    }
-    presets = per_visit if variant == "per-visit" else {"default": Settings(), "paper": PAPER}
-    named: list[tuple[str, str, Mapping[str, Any]]] = [
-        ("variant", variant, VARIANTS),
-        ("preset", preset, presets),
-    ]
-    named += [
-        ("setting", name, {field.name: field for field in fields(Settings)})
-        for name in changes or {}
-    ]
-    for what, name, known in named:
-        if name not in known:
-            raise InputError(f"There is no {what} '{name}': choose from {', '.join(known)}.")
-    return replace(presets[preset], **(changes or {}))
+    presets = {"default": Settings(), "paper": PAPER}
+    if one_of(VARIANTS, variant, "variant") == "per-visit":
+        small = Settings(code_size=4, components=1, encoder_size=32, decoder_size=32)
+        presets["default"] = replace(small, persistent_labels=False, max_parents=12)
+        presets["paper"] = replace(PAPER, batch_size=1024)
+    settings = presets[one_of(presets, preset, "preset")]
+    for name in changes or {}:
+        one_of(vars(settings), name, "setting")
+    return replace(settings, **(changes or {}))
