@@ -56,6 +56,11 @@ def test_a_column_too_thin_for_a_range_is_emptied_and_named(holders, rng):
         assert sl.VisitChain().fit(real, seed=0).sample().table.ferritin.isna().all()
 
 
+def test_an_emptied_column_keeps_no_range():
+    thin = column(visits(x=np.where(np.arange(N) < 7, 60.5 + 3 * np.arange(N), np.nan)), "x")
+    assert thin.empty and thin.low == thin.high == 0
+
+
 def test_a_sparse_column_keeps_the_value_that_enough_share():
     assert column(visits(dose=[20.0] * 6), "dose").low == 20
 

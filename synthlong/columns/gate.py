@@ -84,10 +84,8 @@ class Gate:
     def columns(self, marked: Mask) -> Mask:
         """Which columns of an array with one entry per row, of any depth, enough have marked."""
         order = np.argsort(self.owner, kind="stable")
-        owners = np.logical_or.reduceat(
-            marked[order], np.flatnonzero(run_starts(self.owner[order]))
-        )
-        return self.admits(owners.sum(axis=0))
+        starts = np.flatnonzero(run_starts(self.owner[order]))
+        return self.admits(np.logical_or.reduceat(marked[order], starts).sum(axis=0))
 
     def holders(self, values: Floats) -> tuple[Floats, Ints]:
         """The distinct values in order, and how many have each."""
@@ -123,18 +121,12 @@ class Gate:
             ends.append(sign * (highest[-1] if shared else _coarse_top(highest, sign * quartiles)))
         return float(min(ends)) + 0.0, float(max(ends)) + 0.0
 
-    def precision(
-        self,
-        values: Floats,
-        noise: float = 1e-13,  # the relative error of the type that stored the values
-    ) -> float:
+    def precision(self, values: Floats) -> float:
         """1, 0.1, 0.01, ... or 0 for values that were never rounded."""
         exceptions = min(self.min_subjects, self.count(~np.isnan(values)) / 2)
         for decimals in range(10):
-            if (
-                self.count(np.abs(values - values.round(decimals)) > noise * np.abs(values))
-                < exceptions
-            ):
+            finer = np.abs(values - values.round(decimals)) > 1e-13 * np.abs(values)
+            if self.count(finer) < exceptions:
                 return 10.0**-decimals
         return 0.0
 

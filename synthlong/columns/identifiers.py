@@ -4,11 +4,11 @@
 
 # %% auto #0
 __all__ = ['USUAL_FAMILY', 'LARGEST_FAMILY', 'is_identifier', 'spelling', 'largest_family', 'episode_starts', 'is_nested',
-           'IdMint', 'Pointing', 'KnownIds', 'find_pointing', 'pointed_at']
+           'IdMint', 'KnownIds', 'find_pointing', 'pointed_at']
 
 # %% ../../nbs/columns/02_identifiers.ipynb #0bcf83d8
 import re
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,22 +17,21 @@ from scipy.special import bdtrc
 
 from .forms import Form, cast, dtype_name, label_key
 from .gate import Gate
-from ..panel import Floats, Ints, Mask, Panel
+from ..panel import Floats, Ints, Panel
 from ..saving.registry import saved
 
-_NUMBER_WORDS = r"\b(\w*id|nr|no|number|record|key|index|unnamed|rownames)\b"
-_CONTACT_WORDS = r"\b(\w*phone\w*|tel|telefon\w*|mobile?|fax|mrn|ssn|nhs|iban|passport)\b"
-_NAME_WORDS = (
-    r"\b(first|last|sur|fore|given|family|full|middle|maiden|patient|subject|vor|nach) ?name$"
-)
-_ADDRESS_WORDS = r"^name$|\b(address|street|e ?mail|initials)\b"
-_NOTE_WORDS = r"\b(notes?|comments?|remarks?|memo|narrative|free ?text)\b"
-_CONTACT = r"\S+@\S+\.\w+|\+\d[\d ()./-]{7,}|\(?\d{3}\)?[ .-]\d{2,3}[ .-]\d{4}"
+# Words in a header. Each pattern is looked for at the start of a word.
+_NUMBERING = r"(\w*id|nr|no|number|record|key|index|unnamed|rownames)\b"
+_CONTACTS = r"(\w*phone\w*|tel|telefon\w*|mobile?|fax|mrn|ssn|nhs|iban|passport)\b"
+_NAMES = r"(first|last|sur|fore|given|family|full|middle|maiden|patient|subject|vor|nach) ?name$"
+_ADDRESSES = r"^name$|(address|street|e ?mail|initials)\b"
+_NOTES = r"(notes?|comments?|remarks?|memo|narrative|free ?text)\b"
+_MAIL_OR_PHONE = r"\S+@\S+\.\w+|\+\d[\d ()./-]{7,}|\(?\d{3}\)?[ .-]\d{2,3}[ .-]\d{4}"
 
 # %% ../../nbs/columns/02_identifiers.ipynb #4e8476da
-def _header_has(words: str, name: object) -> bool:
+def _header_has(name: object, *words: str) -> bool:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=\D)(?=\d)|[\W_]+", " ", str(name))
-    return bool(re.search(words, spaced.strip().lower()))
+    return bool(re.search(rf"\b({'|'.join(words)})", spaced.strip().lower()))
 
 
 def _narrow(count: Ints, gate: Gate) -> bool:
@@ -43,36 +42,26 @@ def _narrow(count: Ints, gate: Gate) -> bool:
 
 def _is_text(name: object, text: pd.Series, count: Ints, gate: Gate) -> bool:
     rare, words = ~gate.admits(count), text.str.count(r"\S+").to_numpy()
-    if text.str.fullmatch(_CONTACT).mean() >= 0.5:
-        return True
-    if _header_has(_NAME_WORDS, name) and len(text) > 2:
-        return True
-    if _header_has(_NOTE_WORDS, name) and words.mean() >= 3:
-        return True
-    named = _header_has(f"{_NAME_WORDS}|{_ADDRESS_WORDS}|{_NOTE_WORDS}", name)
-    if named and (rare.any() or _narrow(count, gate)):
-        return True
-    sentences = words >= 6
-    if sentences.any() and _narrow(count, gate) and count[sentences].sum() >= count.sum() / 2:
-        return True
-    mostly_rare, prose = (
-        count[rare].sum() > count.sum() / 2,
-        rare.mean() > 0.9 and words.mean() >= 3,
+    prose = rare.mean() > 0.9 and words.mean() >= 3
+    return bool(
+        text.str.fullmatch(_MAIL_OR_PHONE).mean() >= 0.5
+        or (_header_has(name, _NAMES) and len(text) > 2)
+        or (_header_has(name, _NOTES) and words.mean() >= 3)
+        or (_header_has(name, _NAMES, _ADDRESSES, _NOTES) and (rare.any() or _narrow(count, gate)))
+        or (count[words >= 6].sum() >= count.sum() / 2 and _narrow(count, gate))
+        or (len(text) >= 2 * gate.min_subjects and (count[rare].sum() > count.sum() / 2 or prose))
     )
-    return bool(len(text) >= 2 * gate.min_subjects and (mostly_rare or prose))
 
 
 def _is_serial(name: object, digits: pd.Series, count: Ints, one_each: bool, gate: Gate) -> bool:
     """Whether values are phones or record numbers, going by their digits."""
-    # Neither a placeholder nor a round amount counts.
-    real = ~digits.str.fullmatch(r"0*|1*|9*|\d{1,3}").to_numpy()
-    length = digits.str.rstrip("0").str.len().to_numpy()[real]
+    real = ~digits.str.fullmatch(r"0*|1*|9*|\d{1,3}").to_numpy()  # no placeholders
     if real.mean() < 0.5:
         return False
-    if _header_has(_CONTACT_WORDS, name) and np.median(length) >= 5:
-        return True
+    length = digits[real].str.rstrip("0").str.len().median()  # a round amount is short
     bands = digits.str.fullmatch(r"\d+(000|001)\d+(000|999)").mean() >= 0.5  # "10,000 to 19,999"
-    return bool(one_each and np.median(length) >= 8 and not bands and _narrow(count[real], gate))
+    own = one_each and length >= 8 and not bands and _narrow(count[real], gate)
+    return bool(own or (_header_has(name, _CONTACTS) and length >= 5))
 
 
 def _is_numbering(name: object, distinct: Floats, count: Ints, one_each: bool, gate: Gate) -> bool:
@@ -83,18 +72,13 @@ def _is_numbering(name: object, distinct: Floats, count: Ints, one_each: bool, g
     if (count == 1).mean() < 0.95:  # a household's number, perhaps
         mostly_rare = count[~gate.admits(count)].sum() > count.sum() / 2
         unrounded = long_and_even and (distinct % 5 == 0).mean() < 0.5
-        return bool(one_each and mostly_rare and (unrounded or _header_has(r"\b(id|nr)$", name)))
+        return bool(one_each and mostly_rare and (unrounded or _header_has(name, "(id|nr)$")))
     running = high - low < 1.5 * len(distinct)
-    return bool(running or long_and_even or _header_has(f"{_NUMBER_WORDS}|{_CONTACT_WORDS}", name))
+    return bool(running or long_and_even or _header_has(name, _NUMBERING, _CONTACTS))
 
 
-def is_identifier(
-    name: object,  # the column's header
-    form: Form,
-    values: Floats,  # as `form` read them
-    gate: Gate,
-) -> bool:
-    """Whether a column holds names, notes, phones or record numbers."""
+def is_identifier(name: object, form: Form, values: Floats, gate: Gate) -> bool:
+    """Whether the column `name`, as `form` read it, holds names, notes, phones or numberings."""
     distinct, count = gate.holders(values)
     numbers = form.style in ("number", "text number") and not (distinct % 1).any()
     if not len(distinct) or not (numbers or form.style == "label"):
@@ -106,19 +90,13 @@ def is_identifier(
         found = _is_numbering(name, distinct, count, one_each, gate)
     else:
         text = pd.Series([label_key(form.labels[int(i)]).strip() for i in distinct])
-        digits, found = (
-            text[some].str.replace(r"\D", "", regex=True),
-            _is_text(name, text, count, gate),
-        )
+        digits = text[some].str.replace(r"\D", "", regex=True)
+        found = _is_text(name, text, count, gate)
     return found or _is_serial(name, digits, count[some], one_each, gate)
 
 # %% ../../nbs/columns/02_identifiers.ipynb #ca19c834
-_FAMILY_WORDS = (
-    r"\b(fam|famil\w*|household|hh|twins?|sib\w*|kin\w*|pedigree|mother|couple|pair) ?(id)?\b"
-)
-_SITE_WORDS = (
-    r"\b(site|cent(er|re)|clinic|hospital|practice|ward|school|region|village|country) ?(id)?\b"
-)
+_FAMILIES = r"fam|famil\w*|household|hh|twins?|sib\w*|kin\w*|pedigree|mother|couple|pair"
+_SITES = "site|cent(er|re)|clinic|hospital|practice|ward|school|region|village|country"
 USUAL_FAMILY, LARGEST_FAMILY = 10, 50
 
 
@@ -128,16 +106,12 @@ def spelling(ids: pd.Series) -> pd.Series:
     return text.str.replace(r"^(?:([^\W\d_]+)[\W_]*)?0*(\d+)(?:\.0)?$", r"\1\2", regex=True)
 
 
-def largest_family(
-    name: object,  # the header of the groups
-    group: Ints,  # of each subject
-    min_subjects: int,
-) -> int:
-    """The size up to which a group is a family; 0 if the groups are sites."""
+def largest_family(name: object, group: Ints, min_subjects: int) -> int:
+    """The size up to which the groups of column `name` are families; 0 if they are sites."""
     sizes = np.bincount(group)
-    if _header_has(_SITE_WORDS, name):
+    if _header_has(name, rf"({_SITES}) ?(id)?\b"):
         return 0
-    if _header_has(_FAMILY_WORDS, name):
+    if _header_has(name, rf"({_FAMILIES}) ?(id)?\b"):
         return len(group)
     small = len(sizes) >= 2 * min_subjects and np.median(sizes) <= USUAL_FAMILY
     return LARGEST_FAMILY if small else 0
@@ -199,17 +173,12 @@ class IdMint:
         return ids.astype("category") if self.categorical else ids
 
 # %% ../../nbs/columns/02_identifiers.ipynb #e27bb2a1
-_RELATION_WORDS = (
-    r"\b(mother|father|mom|dad|parent|spouse|partner|twin|sib(ling)?|proband|index( case| patient)?"
+_RELATIONS = (
+    r"(mother|father|mom|dad|parent|spouse|partner|twin|sib(ling)?|proband|index( case| patient)?"
     r"|contact|donor|carer|caregiver|match(ed)?( case| control| to)?|\w+ed by) ?(id|nr|no)?$"
 )
-
-
-class Pointing(NamedTuple):
-    """How a column points at subjects."""
-
-    one_in: int  # so many subjects is pointed at; 0 if each points at themselves
-    nobody: Any  # a placeholder that many have, or None
+# One in how many subjects is pointed at (0: each by themselves), and the cell for "nobody".
+type Pointing = tuple[int, Any]
 
 
 def _keys(cells: pd.Series, numbers: bool) -> pd.Index:
@@ -228,7 +197,6 @@ class KnownIds:
         self.numbers = bool(pd.to_numeric(first, errors="coerce").notna().all())
         subject, self.keys = pd.factorize(_keys(pd.Series(distinct), self.numbers))
         self.subject = subject[source]  # each row's place among the keys
-        self.mint = IdMint.unlike(ids)
 
 
 def _beyond_chance(matched: Floats, tried: int, ids: Floats) -> bool:
@@ -245,46 +213,37 @@ def _beyond_chance(matched: Floats, tried: int, ids: Floats) -> bool:
 
 
 def _mutual(source: Ints, target: Ints) -> bool:
-    pairs = set(zip(source.tolist(), target.tolist(), strict=True))
+    pairs = {(a, b) for a, b in zip(source.tolist(), target.tolist(), strict=True) if a != b}
     return len(pairs) >= 6 and np.mean([(b, a) in pairs for a, b in pairs]).item() >= 0.9
 
 
 def find_pointing(cells: pd.Series, ids: KnownIds, gate: Gate) -> Pointing | None:
     """How `cells` point at the subjects in `ids`, if they do."""
-    if cells.dtype.kind in "bmM" or not cells.count():
-        return None
     code, distinct = pd.factorize(cells)
-    if cells.dtype.kind == "f" and np.modf(distinct.to_numpy(float))[0].any():
+    fractions = cells.dtype.kind == "f" and np.modf(distinct.to_numpy(float))[0].any()
+    unlike = cells.dtype.kind in "bmM" or (types.is_numeric_dtype(cells) and not ids.numbers)
+    if unlike or fractions or not len(distinct):
         return None
-    numbers, known = ids.numbers, ids.keys
-    if not numbers and types.is_numeric_dtype(cells):
-        return None
-    own = _keys(pd.Series(distinct), numbers)
-    place, count = known.get_indexer(own), gate.tally(code, len(distinct))
+    own = _keys(pd.Series(distinct), ids.numbers)
+    place, count = ids.keys.get_indexer(own), gate.tally(code, len(distinct))
     # A placeholder is the commonest value, and does not look like an absent subject's id.
     top = int(count.argmax())
-    plain = place[top] < 0 and bool(re.fullmatch(r"\D*|-?(0+|9+)|-\d+", label_key(distinct[top])))
-    matched, tried = place >= 0, len(distinct) - plain
+    usual = distinct[top : top + 1].tolist()[0]
+    placeholder = place[top] < 0 and bool(re.fullmatch(r"\D*|-?(0+|9+)|-\d+", label_key(usual)))
+    matched, tried = place >= 0, len(distinct) - placeholder
     if not matched.any() or matched.sum() < tried / 2:
         return None
-    pointing: Mask = np.r_[matched, False][code]
-    source, target = ids.subject[pointing], place[code[pointing]]
-    if numbers:
+    rows = np.r_[matched, False][code]
+    source, target = ids.subject[rows], place[code[rows]]
+    named = _header_has(cells.name, _RELATIONS)
+    if ids.numbers:
         found = own[matched].to_numpy(float)
-        named = _header_has(_RELATION_WORDS, cells.name) and found.max() > 12
-        likely = named or _beyond_chance(found, tried, known.to_numpy(float))
-        if not (
-            likely
-            or (source == target).mean() > 0.99
-            or _mutual(source[source != target], target[source != target])
-        ):
-            return None
-    elif own[matched].str.len().max() < 3 and not _header_has(_RELATION_WORDS, cells.name):
-        return None  # ids such as A and B are anybody's labels
-    one_in = 0 if (source == target).all() else max(round(len(known) / matched.sum()), 2)
-    return Pointing(
-        one_in, distinct[top : top + 1].tolist()[0] if plain and gate.admits(count)[top] else None
-    )
+        likely = (named and found.max() > 12) or _beyond_chance(found, tried, ids.keys.to_numpy())
+        likely = likely or (source == target).mean() > 0.99 or _mutual(source, target)
+    else:  # ids such as A and B are anybody's labels
+        likely = named or own[matched].str.len().max() >= 3
+    one_in = 0 if (source == target).all() else max(round(len(ids.keys) / matched.sum()), 2)
+    return (one_in, usual if placeholder and gate.admits(count)[top] else None) if likely else None
 
 
 def pointed_at(panel: Panel, one_in: int, earlier: int) -> Ints:

@@ -21,14 +21,12 @@ DAY_MS, MONTH = 86_400_000, 365.25 / 12  # exact in binary, so equal steps stay 
 # Patterns for dates that are counts of days: the day since 1970 that each count starts from.
 EPOCHS = {"excel": -25_569, "sas": -3653, "stata": -3653}
 # pandas guesses no pattern with a two-digit year, or for SAS and Stata's 31jan2021.
-_OTHER_PATTERNS = ["%d%b%Y", "%d-%b-%y", "%d/%m/%y", "%m/%d/%y", "%d.%m.%y", "%b %Y"]
-_OTHER_PATTERNS += ["%H:%M:%S", "%H:%M"]
+_UNGUESSED = ["%d%b%Y", "%d-%b-%y", "%d/%m/%y", "%m/%d/%y", "%d.%m.%y", "%b %Y"]
 
 # %% ../../nbs/files/00_dates.ipynb #17c42c28
 def to_days(stamps: pd.Series) -> Floats:
     """Days since 1970, of timestamps without a time zone."""
-    moments = stamps.to_numpy("datetime64[ms]")
-    return np.where(np.isnat(moments), np.nan, moments.astype(np.int64) / DAY_MS)
+    return (stamps.to_numpy("datetime64[ms]") - np.datetime64(0, "D")) / np.timedelta64(1, "D")
 
 
 def from_days(days: Floats) -> pd.Series:
@@ -39,7 +37,7 @@ def from_days(days: Floats) -> pd.Series:
 def to_even_months(days: Floats) -> Floats:
     """The starts of the months, as if all months were equally long."""
     months = from_days(days).to_numpy().astype("datetime64[M]")
-    return np.where(np.isnan(days), np.nan, months.astype(np.int64) * MONTH)
+    return (months - np.datetime64(0, "M")) / np.timedelta64(1, "M") * MONTH
 
 
 def from_even_months(days: Floats) -> Floats:
@@ -67,16 +65,13 @@ def parse_dates(text: pd.Series, pattern: str) -> pd.Series:
 # %% ../../nbs/files/00_dates.ipynb #1eb8b6bb
 def _candidate_patterns(text: pd.Series) -> list[str]:
     with warnings.catch_warnings(action="ignore"):  # pandas warns when it overrules `dayfirst`
-        guesses = [
-            guess_datetime_format(value, dayfirst=dayfirst)
-            for value in text.iloc[:: max(len(text) // 5, 1)]
-            for dayfirst in (False, True)
-        ]
+        some = text.iloc[:: max(len(text) // 5, 1)]
+        guesses = [guess_datetime_format(cell, first) for cell in some for first in (False, True)]
     usable = [g for g in guesses if g and "%Y" in g and g != "%Y" and not re.match("%Y.?%d", g)]
     offsets = text.str.extract(r"(Z|[+-]\d\d:?\d\d)$")[0].unique()
     if len(offsets) == 1 and isinstance(offsets[0], str):  # written back as it was spelled
         usable = [pattern.replace("%z", offsets[0]) for pattern in usable]
-    return list(dict.fromkeys(usable + _OTHER_PATTERNS))
+    return list(dict.fromkeys([*usable, *_UNGUESSED, "%H:%M:%S", "%H:%M"]))
 
 
 def date_pattern(cells: pd.Series) -> str | None:
@@ -110,7 +105,7 @@ def hours_pattern(cells: pd.Series) -> str | None:
     if not len(text) or not text.str.match(_HOURS).all():
         return None
     parts = text.str.extract(_HOURS)
-    return "H" * min(parts[0].str.len().min(), 2) + ":MM" + ":SS" * bool(parts[2].count())
+    return "H" * min(parts[0].str.len().min(), 2) + (":MM:SS" if parts[2].count() else ":MM")
 
 
 def read_hours(cells: pd.Series) -> Floats:
@@ -123,8 +118,6 @@ def read_hours(cells: pd.Series) -> Floats:
 def write_hours(days: Floats, pattern: str) -> pd.Series:
     """The cells that `read_hours` would turn into `days`."""
     code, seconds = pd.factorize(np.round(days * 86_400).clip(0))
-    text = [
-        f"{s // 3600:0{pattern.count('H')}}:{s // 60 % 60:02}" + f":{s % 60:02}" * ("S" in pattern)
-        for s in seconds.astype(int)
-    ]
+    template = f"{{:0{pattern.count('H')}}}:{{:02}}" + (":{:02}" if "S" in pattern else "")
+    text = [template.format(s // 3600, s // 60 % 60, s % 60) for s in seconds.astype(int)]
     return pd.Series(np.array([*text, None], object)[code])

@@ -12,12 +12,11 @@ import re
 from collections import Counter
 from itertools import islice
 
-import charset_normalizer
-import numpy as np
 import pandas as pd
+from charset_normalizer import from_bytes
 
 from ..errors import InputError
-from .cells import header_row, typed_cells, with_header
+from .cells import header_row, typed_table, with_header
 
 MAX_FILE_COLUMNS = 20_000
 
@@ -58,17 +57,15 @@ def _separator(text: str) -> str:
 
 
 def _cells(text: str, separator: str) -> pd.DataFrame:
-    start = csv.reader(io.StringIO(text, newline=""), delimiter=separator)
+    body = io.StringIO(text, newline="")
     try:
-        rows = list(islice(start, 50))
+        rows = list(islice(csv.reader(body, delimiter=separator), 50))
     except csv.Error:
         raise InputError("One of the first lines has an open quote: close it.") from None
     if max(map(len, rows)) > MAX_FILE_COLUMNS:
-        raise InputError(
-            f"The file has more than the limit of {MAX_FILE_COLUMNS:,} columns: split it."
-        )
+        raise InputError(f"The file exceeds the limit of {MAX_FILE_COLUMNS:,} columns: split it.")
     top = header_row(rows)
-    body = io.StringIO(text, newline="")
+    body.seek(0)
     list(islice(csv.reader(body, delimiter=separator), top))  # past the title
     try:
         return pd.read_csv(body, sep=separator, header=None, dtype=str, na_filter=False)
@@ -83,18 +80,15 @@ def _cells(text: str, separator: str) -> pd.DataFrame:
 
 def decode_text(data: bytes, encoding: str | None = None) -> str:
     """The text of a file."""
-    if encoding:
-        try:
-            return data.decode(encoding).removeprefix("\ufeff")
-        except LookupError, UnicodeError:
-            raise InputError(
-                f"The file's encoding is not {encoding}: name another, such as cp1252."
-            ) from None
-    encodings = ["utf_8", "utf_16", "cp1252"]
-    decoded = charset_normalizer.from_bytes(data, cp_isolation=encodings, threshold=10).best()
-    if decoded is None:
-        raise InputError("The file's encoding is not known: name it with encoding= (--encoding).")
-    return str(decoded).removeprefix("\ufeff")
+    usual = ["utf_8", "utf_16", "cp1252"]
+    try:
+        found = encoding or from_bytes(data, cp_isolation=usual, threshold=10)[0].encoding
+        return data.decode(found).removeprefix("\ufeff")
+    except LookupError, UnicodeError:
+        raise InputError(
+            f"The file's encoding is not {encoding or 'known'}: name it with encoding= "
+            "(--encoding), such as cp1252."
+        ) from None
 
 
 def read_delimited(
@@ -110,15 +104,6 @@ def read_delimited(
         text = "\n".join(map(spaces_to_tabs, text.splitlines()))
     separator = _separator(text)
     table = with_header(_cells(text, separator)).rename(columns=_unguarded)
-    codes, distinct = zip(*(cells.array.factorize() for _, cells in table.items()), strict=True)
-    typed, mark = typed_cells(table.columns, distinct, separator, decimal, _unguarded)
-    filled = np.zeros(len(table), bool)
-    for own, code in zip(typed, codes, strict=True):
-        filled |= ~pd.isna(own)[code]
-    columns = [own.take(code[filled]) for own, code in zip(typed, codes, strict=True)]
-    whole = [
-        c.to_numpy("int64") if c.dtype == "Int64" and not c.isna().any() else c for c in columns
-    ]
-    table = pd.DataFrame(dict(zip(table.columns, whole, strict=True)))
+    table, mark = typed_table(table, separator, decimal, _unguarded)
     table.attrs["csv"] = {"sep": " " if spaced else separator, "decimal": mark}
-    return table
+    return table.reset_index(drop=True)

@@ -18,7 +18,7 @@ from pandas.api import types
 
 from ..errors import InputError, existing_file
 from .delimited import guarded, read_delimited
-from .labelled import read_labelled, tagged_columns, without_tags, write_labelled
+from .labelled import read_labelled, without_tags, write_labelled
 from .workbooks import read_workbook, write_workbook
 
 type FilePath = str | os.PathLike[str]
@@ -48,15 +48,14 @@ def atomic(path: FilePath) -> Iterator[Path]:
 # %% ../../nbs/files/05_tables.ipynb #a09b95ef
 def _read_parquet(path: Path) -> pd.DataFrame:
     table = pd.read_parquet(path)
-    attrs = table.attrs
     if named := [name for name in table.index.names if name is not None and name not in table]:
         table = table.reset_index(named)
-    for name, labels in attrs.get("value_labels", {}).items():
+    labelled = table.attrs.get("value_labels", {})
+    for name, labels in labelled.items():
         if name in table and types.is_numeric_dtype(table[name]):  # JSON made text of the codes
-            codes = pd.to_numeric(pd.Series(list(labels)), errors="coerce").tolist()
+            codes = pd.to_numeric(pd.Series(list(labels)), errors="coerce")
             pairs = zip(codes, labels.values(), strict=True)
-            attrs["value_labels"][name] = {code: text for code, text in pairs if code == code}
-    table.attrs = attrs
+            labelled[name] = {code: text for code, text in pairs if pd.notna(code)}
     return table
 
 
@@ -73,10 +72,8 @@ def read_table(
     suffix = file_format(path, READABLE)
     try:
         if suffix in TEXT:
-            data = path.read_bytes()
-            return read_delimited(
-                gzip.decompress(data) if ".gz" in suffix else data, encoding, decimal
-            )
+            data = gzip.decompress(path.read_bytes()) if ".gz" in suffix else path.read_bytes()
+            return read_delimited(data, encoding, decimal)
         if suffix == ".parquet":
             return _read_parquet(path)
         if suffix == ".xlsx":
@@ -91,21 +88,28 @@ def read_table(
         ) from None
 
 # %% ../../nbs/files/05_tables.ipynb #0e980f11
-def _write_text(table: pd.DataFrame, path: Path, suffix: str, first: bool = True) -> None:
-    dialect = table.attrs.get("csv", {})
+def _dialect(read_as: dict[str, str], suffix: str) -> dict[str, str]:
+    """The separator and decimal mark of the input, as far as the suffix allows them."""
     if ".tsv" in suffix:
-        dialect = dialect | {"sep": "\t"}
-    elif ".csv" in suffix and dialect.get("sep") in ("\t", " "):
-        dialect = dialect | {"sep": ",", "decimal": "."}
-    elif dialect.get("sep") == " ":
-        dialect = {"na_rep": "."} | dialect  # between spaces, an empty cell would vanish
-    table = table.rename(columns=guarded)
-    for place, (_, cells) in enumerate(table.items()):
-        if cells.dtype.kind in "OU" and any(guarded(c) is not c for c in cells.unique().tolist()):
-            table.isetitem(place, cells.astype(object).map(guarded))
-    table.to_csv(
-        path, index=False, lineterminator="\n", mode="w" if first else "a", header=first, **dialect
-    )
+        return read_as | {"sep": "\t"}
+    if ".csv" in suffix and read_as.get("sep") in ("\t", " "):
+        return read_as | {"sep": ",", "decimal": "."}
+    # Between spaces, an empty cell would vanish.
+    return {"na_rep": "."} | read_as if read_as.get("sep") == " " else read_as
+
+
+def write_batches(batches: Iterable[pd.DataFrame], path: FilePath) -> None:
+    """Write tables as one text file, with only one of them in memory at a time."""
+    suffix = file_format(path, WRITABLE)
+    with atomic(path) as partial:
+        for number, batch in enumerate(batches):
+            table = batch.rename(columns=guarded)
+            for place, (_, cells) in enumerate(table.items()):
+                distinct = cells.unique().tolist() if cells.dtype.kind in "OU" else []
+                if any(guarded(cell) is not cell for cell in distinct):
+                    table.isetitem(place, cells.astype(object).map(guarded))
+            options = {"lineterminator": "\n"} | _dialect(table.attrs.get("csv", {}), suffix)
+            table.to_csv(partial, index=False, mode="a", header=not number, **options)
 
 
 def _for_parquet(cells: pd.Series) -> pd.Series:
@@ -134,26 +138,16 @@ def _plain(cells: pd.Series) -> pd.Series:
     return cells
 
 
-def write_batches(batches: Iterable[pd.DataFrame], path: FilePath) -> None:
-    """Write tables as one text file, with only one of them in memory at a time."""
-    suffix = file_format(path, TEXT)
-    with atomic(path) as partial:
-        for number, table in enumerate(batches):
-            _write_text(table, partial, suffix, first=not number)
-
-
 def write_table(table: pd.DataFrame, path: FilePath) -> None:
     """Write `table`, without its index, in the format that the suffix names."""
     suffix = file_format(path, WRITABLE)
+    if suffix in (*TEXT, table.attrs.get("text_suffix")):  # NONMEM's text may end in .dta
+        return write_batches([table], path)
+    plain = pd.DataFrame(without_tags(table, {".dta": "[A-Za-z]", ".xlsx": "."}.get(suffix, "")))
+    for name, cells in plain.items():
+        plain[name] = _for_parquet(cells) if suffix == ".parquet" else _plain(cells)
+    plain.attrs = table.attrs
     with atomic(path) as partial:
-        if suffix in (*TEXT, table.attrs.get("text_suffix")):  # NONMEM's text may end in .dta
-            return _write_text(table, partial, suffix)
-        table = without_tags(table, {".dta": "[A-Za-z]", ".xlsx": "."}.get(suffix, ""))
-        plain, convert = pd.DataFrame(table), _for_parquet if suffix == ".parquet" else _plain
-        for name, cells in plain.items():
-            if name not in tagged_columns(table.attrs) or suffix != ".dta":
-                plain[name] = convert(cells)
-        plain.attrs = table.attrs
         if suffix == ".parquet":
             plain.to_parquet(partial, index=False)
         elif suffix == ".xlsx":

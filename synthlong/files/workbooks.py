@@ -7,30 +7,30 @@ __all__ = ['MAX_ROWS', 'MAX_COLUMNS', 'read_workbook', 'write_workbook']
 
 # %% ../../nbs/files/03_workbooks.ipynb #03f43294
 import io
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from ..errors import InputError
-from .cells import typed_cells, with_header
+from .cells import typed_table, with_header
 
 MAX_ROWS, MAX_COLUMNS = 1_048_575, 16_384
 
 # %% ../../nbs/files/03_workbooks.ipynb #3fefe37f
 def _with_typed_text(table: pd.DataFrame, decimal: str | None) -> pd.DataFrame:
-    texts = [  # a "0" stands for the numbers among which the text is found
-        list({cell if isinstance(cell, str) else "0" for cell in cells.dropna().unique()})
-        for _, cells in table.items()
-    ]
-    columns, all_typed = {}, typed_cells(table.columns, texts, "\t", decimal)[0]
-    for (name, cells), text, typed in zip(table.items(), texts, all_typed, strict=True):
-        # A sheet keeps 15 digits of a number, so a longer one is text for a reason.
-        if typed.dtype == "Int64" and (abs(typed) >= 1e15).any():
-            typed = typed.astype("str")
-        values = dict(zip(text, pd.array(typed).to_numpy(object, na_value=np.nan), strict=True))
-        columns[name] = pd.Series([values.get(cell, cell) for cell in cells], dtype=object)
-    return pd.DataFrame(columns)
+    cells = table.to_numpy(object, na_value="")
+    is_text = np.vectorize(isinstance, [bool])(cells, str)
+    # A "0" stands for each of the numbers among which the text is found.
+    text = pd.DataFrame(np.where(is_text, cells, "0"), columns=table.columns, dtype="str")
+    typed = typed_table(text, "\t", decimal)[0]
+    for name, own in typed.select_dtypes("integer").items():
+        if (own.abs() >= 1e15).any():  # a sheet keeps 15 digits, so this is text for a reason
+            typed[name] = own.astype("str")
+    read = typed.to_numpy(object, na_value=np.nan)
+    cells = np.where(is_text[typed.index], read, cells[typed.index])
+    return pd.DataFrame(cells, columns=table.columns).infer_objects()
 
 
 def read_workbook(path: Path, sheet: str | None, decimal: str | None) -> pd.DataFrame:
@@ -46,8 +46,7 @@ def read_workbook(path: Path, sheet: str | None, decimal: str | None) -> pd.Data
         raise InputError(f"'{path.name}' is empty.")
     if sheet not in filled and (sheet is not None or len(filled) > 1):
         raise InputError(f"'{path.name}' has the sheets {filled}: name one with sheet= (--sheet).")
-    table = _with_typed_text(with_header(sheets[filled[0]]), decimal)
-    return table.dropna(how="all").infer_objects().reset_index(drop=True)
+    return _with_typed_text(with_header(sheets[filled[0]]), decimal)
 
 # %% ../../nbs/files/03_workbooks.ipynb #0e863bd2
 def write_workbook(table: pd.DataFrame, path: Path) -> None:
@@ -64,10 +63,9 @@ def write_workbook(table: pd.DataFrame, path: Path) -> None:
     try:
         with pd.ExcelWriter(packed, engine="openpyxl") as workbook:
             table.to_excel(workbook, index=False)
-            for row in workbook.book.active.iter_rows():
-                for cell in row:
-                    if cell.data_type in ("f", "e"):
-                        cell.data_type = "s"
+            for cell in chain.from_iterable(workbook.book.active.iter_rows()):
+                if cell.data_type in ("f", "e"):  # a formula or an error
+                    cell.data_type = "s"
     except IllegalCharacterError:  # its message quotes the cell
         raise InputError(
             "A cell holds a control character, which a sheet cannot: write CSV or Parquet instead."

@@ -74,6 +74,21 @@ class Band:
     def remembers(self) -> bool:
         return self.spread or bool(self.earlier)
 
+    @property
+    def before(self) -> Floats:
+        """The weights on the previous row, or zeros."""
+        return np.array(self.earlier or [0.0] * len(self.places))
+
+    @property
+    def reach(self) -> Floats:
+        """How far an error of 1 in each column's cells can move the sum."""
+        return np.abs(self.weights) + np.abs(self.before)
+
+    def rounding(self, rows: Floats, units: Sequence[float]) -> Floats:
+        """How far each row's sum may be off, if its cells were rounded to these units."""
+        half = np.array(units) / 2 / (np.exp(self.terms(rows)) if self.log else 1)
+        return 1.05 * np.nan_to_num(half) @ self.reach
+
     def terms(self, rows: Floats) -> Floats:
         """The rule's columns, on its scale."""
         terms = rows[:, self.places]
@@ -103,22 +118,16 @@ class Band:
         error = total - np.clip(total, memory[:, 0], memory[:, 1])
         # Stored values carry 32-bit noise, but a date in seconds must not get minutes of grace.
         tolerance = np.minimum(2e-7 * (np.abs(np.nan_to_num(self.terms(rows))) @ size), 1e-5) + 1e-9
-        if self.units:
-            half = np.array(self.units) / 2 / (np.exp(self.terms(rows)) if self.log else 1)
-            reach = size + np.abs(self.earlier or 0)
-            tolerance = tolerance + 1.05 * np.nan_to_num(half) @ reach
+        tolerance += self.rounding(rows, self.units) if self.units else 0
         checked = np.isfinite(memory).any(axis=1)
         return np.where(checked, np.where(np.abs(error) <= tolerance, 0.0, error), np.nan)
 
     def narrow(self, allowed: Allowed, memory: Floats, draft: Draft) -> None:
-        if draft.turn not in self.places:
+        own = self.weights[self.places.index(draft.turn)] if draft.turn in self.places else 0
+        if not own:
             return
-        weights, own = np.array(self.weights), self.places.index(draft.turn)
-        if not weights[own]:
-            return
-        known = draft.known[self.places]
-        rest = self.total(draft.rows, weights * known)
-        low, high = memory[:, 0] - rest, memory[:, 1] - rest
+        weights, known = np.array(self.weights), draft.known[self.places]
+        low, high = memory.T - self.total(draft.rows, weights * known)
         for place, weight in zip(self.places, weights * ~known, strict=True):
             if weight and place != draft.turn:
                 if draft.columns[place].has_blanks:
@@ -126,7 +135,7 @@ class Band:
                 ends = np.array([draft.columns[place].low, draft.columns[place].high])
                 ends = np.sort(weight * (np.log(ends.clip(1e-300)) if self.log else ends))
                 low, high = low - ends[1], high - ends[0]
-        low, high = (low / weights[own], high / weights[own])[:: 1 if weights[own] > 0 else -1]
+        low, high = (low / own, high / own) if own > 0 else (high / own, low / own)
         allowed.within(*(np.exp(np.clip([low, high], -700, 700)) if self.log else (low, high)))
 
 # %% ../../nbs/rules/00_core.ipynb #bfdb7121

@@ -6,10 +6,9 @@
 __all__ = ['MAX_SEARCHED_ROWS', 'discover_rules']
 
 # %% ../../nbs/rules/04_discovery.ipynb #cb87577a
-from collections.abc import Iterable
+from itertools import islice
 
 import numpy as np
-import pandas as pd
 
 from ..columns.schema import Schema
 from ..panel import Floats, Panel
@@ -24,8 +23,7 @@ MAX_SEARCHED_ROWS = 200_000
 def _direction(rule: Band, schema: Schema, stepped: bool) -> Floats:
     """The rule's weights on each column's value and on its step."""
     vector = np.zeros((2, len(schema.columns)))
-    earlier = np.array(rule.earlier or [0.0] * len(rule.places))
-    vector[0, rule.places], vector[1, rule.places] = rule.weights + earlier, -earlier
+    vector[:, rule.places] = rule.weights + rule.before, -rule.before
     if stepped or rule.spread:
         vector = np.array([np.zeros(len(schema.columns)), vector[0]])
     vector[1] *= [not column.static for column in schema.columns]
@@ -45,21 +43,15 @@ def _follows(rule: Band, accepted: list[Band], schema: Schema) -> bool:
     return bool(np.linalg.norm(own - basis @ np.linalg.lstsq(basis, own, rcond=1e-3)[0]) < 0.01)
 
 
-def _equations(
-    proposals: Iterable[list[Band]], schema: Schema, panel: Panel, exceptions: int
-) -> list[Band]:
-    accepted: list[Band] = []
-    # Exact ones go first, so that a band never hides an equation.
-    held = []
-    for options in proposals:
-        for rule in options:
-            rule = allow_rounding(rule, schema, panel)
-            if breakers([rule], panel).sum() <= exceptions:
-                held.append(rule)
-                break
+def _equations(schema: Schema, panel: Panel, exceptions: int) -> list[Band]:
+    held = list[Band]()
+    for options in [*patterns.clocks(schema, panel), *propose_formulas(schema, panel, exceptions)]:
+        rounded = (allow_rounding(rule, schema, panel) for rule in options)
+        held += islice((r for r in rounded if breakers([r], panel).sum() <= exceptions), 1)
     sums = [{*rule.places} for rule in held if not rule.log and not rule.remembers]
     # Two whole numbers that differ by one look like a ratio of 1 that was rounded.
     held = [rule for rule in held if not (rule.log and rule.low == 0 and {*rule.places} in sums)]
+    accepted: list[Band] = []  # exact ones go first, so that a band never hides an equation
     for rule in sorted(held, key=lambda rule: (rule.low != rule.high, rule.remembers)):
         if not _follows(rule, accepted, schema):
             accepted.append(rule)
@@ -74,48 +66,25 @@ def _restates(rule: Never, bands: list[Band]) -> bool:
     least, most = min(after.values) - max(before.values), max(after.values) - min(before.values)
     return any(b.places == [before.place] and (most < b.low or least > b.high) for b in bands)
 
-# %% ../../nbs/rules/04_discovery.ipynb #0d66f084
-def _distinct(
-    factors: list[patterns.Factor],
-) -> tuple[list[patterns.Factor], list[list[patterns.Factor]]]:
-    """The factors that split the rows in a way of their own, and pairs that split them alike."""
-    first: dict[tuple[bool, bytes], patterns.Factor] = {}
-    synonyms = []
-    for factor in factors:
-        classes = np.where(factor.code < 0, -1, pd.factorize(factor.code)[0])
-        if (
-            twin := first.setdefault((factor.levels is None, classes.tobytes()), factor)
-        ) is not factor:
-            synonyms.append([twin, factor])
-    return list(first.values()), synonyms
-
-
+# %% ../../nbs/rules/04_discovery.ipynb #5c372f8b
 def discover_rules(schema: Schema, panel: Panel) -> list[Rule]:
     """The rules that this cohort keeps."""
     exceptions = min(schema.min_subjects - 1, panel.n_subjects // 100)
     keep = max(int(MAX_SEARCHED_ROWS / panel.visits.mean()), 500)
     searched = panel.sample(keep, np.random.default_rng(0))
-    proposals = [
-        *patterns.clocks(schema, searched),
-        *propose_formulas(schema, searched, exceptions),
-    ]
-    bands = _equations(proposals, schema, searched, exceptions)
+    bands = _equations(schema, searched, exceptions)
     exact = [band for band in bands if band.low == band.high]
-    clocked = {
-        band.places[0] for band in exact if band.places[1:] == [schema.time] and band.earlier
-    }
-    bands += [
-        b for b in patterns.directions(schema, searched, exceptions) if b.places[0] not in clocked
-    ]
+    clocked = {b.places[0] for b in exact if b.places[1:] == [schema.time] and b.earlier}
+    for band in patterns.directions(schema, searched, exceptions):
+        if band.places[0] not in clocked:
+            bands.append(band)
     for band in patterns.inequalities(schema, searched, exceptions):
         if not any({*band.places} <= {*other.places} for other in exact):
             bands.append(band)
-    found, synonyms = _distinct(patterns.factors(schema, searched))
-    rules: list[Rule] = [
-        *bands,
-        *(r for r in patterns.transitions(schema, searched, found) if not _restates(r, bands)),
-        *(rule for pair in synonyms for rule in patterns.exclusions(schema, searched, pair, found)),
-        *patterns.exclusions(schema, searched, found, found),
-        *patterns.thresholds(schema, searched, found),
-    ]
+    found, synonyms = patterns.factors(schema, searched)
+    rules: list[Rule] = [*bands]
+    rules += [r for r in patterns.transitions(schema, searched, found) if not _restates(r, bands)]
+    for crossed in [*synonyms, found]:
+        rules += patterns.exclusions(schema, searched, crossed, found)
+    rules += patterns.thresholds(schema, searched, found)
     return [rule for rule in rules if breakers([rule], panel).sum() <= exceptions]

@@ -16,17 +16,12 @@ from .core import Band, Draft, Lookup, Rule, allowed_next, memories
 
 # %% ../../nbs/rules/05_order.ipynb #58f60db2
 def _computed(rule: Band, free: list[int], schema: Schema, panel: Panel) -> int:
-    known, memory = np.ones(len(schema.columns), bool), memories(rule, panel)
+    memory = memories(rule, panel)
 
     def merit(place: int) -> tuple[float, float]:
         column, values = schema.columns[place], panel.values[:, place]
-        draft = Draft(
-            panel.values,
-            known & (np.arange(len(known)) != place),
-            place,
-            schema.columns,
-            schema.time,
-        )
+        others = np.arange(len(schema.columns)) != place
+        draft = Draft(panel.values, others, place, schema.columns, schema.time)
         solved = allowed_next([rule], [memory], draft).low
         solved = column.snap(np.where(np.isfinite(solved), solved, np.nan), -np.inf, np.inf)
         weight = rule.weights[rule.places.index(place)]

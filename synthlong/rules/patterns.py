@@ -7,6 +7,7 @@ __all__ = ['MAX_CROSSED_LEVELS', 'evidence_needed', 'directions', 'clocks', 'ine
            'transitions', 'thresholds']
 
 # %% ../../nbs/rules/03_patterns.ipynb #9b6cf1b7
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations, permutations
@@ -17,7 +18,7 @@ import pandas as pd
 from ..columns.gate import Gate
 from ..columns.schema import Schema
 from ..panel import Floats, Ints, Mask, Panel
-from .core import Band, Condition, Lookup, Never, Rule
+from .core import Band, Condition, Lookup, Never
 from .formulas import is_round, roundest, simple_weight
 from .text import learn_lookup
 
@@ -71,7 +72,7 @@ def clocks(schema: Schema, panel: Panel) -> Iterator[list[Band]]:
             exact = Band(places, weights, 0.0, 0.0, earlier=[-1.0, rate])
             widths = dict.fromkeys([column.unit, rounding] if column.unit else [])
             drifts = [Band(places, weights, high=width, spread=True) for width in widths]
-            yield [exact, *drifts * (column.high - column.low >= 4 * rounding)]
+            yield [exact, *drifts] if column.high - column.low >= 4 * rounding else [exact]
 
 # %% ../../nbs/rules/03_patterns.ipynb #9f55c7a4
 def _binding(slack: Floats, shuffled: Floats, panel: Panel, needed: float) -> bool:
@@ -92,11 +93,10 @@ def inequalities(schema: Schema, panel: Panel, exceptions: int) -> Iterator[Band
     waves = [j for j, c in enumerate(schema.columns) if c.static and c.kind == "ordinal"]
     ends = [(time, j) for j in waves if time in amounts and schema.columns[j].form.style != "label"]
     for a, b in [*permutations(amounts, 2), *ends]:
-        alike = schema.columns[a].form.is_date == schema.columns[b].form.is_date
+        first, second = schema.columns[a], schema.columns[b]
         # A date without a time, such as that of death, lasts all day, and records may lag a day.
-        day = 2.0 * (
-            schema.columns[a].form.is_date and schema.columns[a].unit < 1 == schema.columns[b].unit
-        )
+        day = 2.0 if first.form.is_date and first.unit < 1 == second.unit else 0.0
+        alike = first.form.is_date == second.form.is_date
         if alike and (probe[:, a] > probe[:, b] + day).mean() < 0.02:
             lower, upper = panel.values[:, a], panel.values[:, b] + day
             few_breaks = panel.count(lower > upper) <= exceptions
@@ -120,33 +120,39 @@ class Factor:
     code: Ints  # each row's class; -1 for none
     size: int
 
+    def rows(self, classes: Mask) -> Mask:
+        return np.r_[classes, False][self.code]
+
     def condition(self, classes: Mask, previous: bool = False) -> Condition:
         if self.levels is None:
             return Condition(self.place, "blank" if classes[1] else "filled")
         return Condition(self.place, "in", self.levels[classes].tolist(), previous)
 
 
-def factors(schema: Schema, panel: Panel) -> list[Factor]:
-    """The factors of a cohort."""
+def factors(schema: Schema, panel: Panel) -> tuple[list[Factor], list[list[Factor]]]:
+    """The factors that split the rows in a way of their own, and pairs that split them alike."""
     found, gate = [], schema.gate(panel)
     for j, column in enumerate(schema.columns):
         values, levels = panel.values[:, j], column.levels
-        few = levels is not None and (column.discrete or (j == schema.time and len(levels) <= 20))
-        if few and levels is not None and len(levels) > 1 and not column.mint:
-            code = np.where(np.isin(values, levels), np.searchsorted(levels, values), -1)
-            found.append(Factor(j, levels, code, len(levels)))
-        blank = np.isnan(values)
-        if gate.passes(blank) and gate.passes(~blank):
+        if levels is not None and len(levels) > 1 and not column.mint:
+            if column.discrete or (j == schema.time and len(levels) <= 20):
+                found.append(Factor(j, levels, pd.Index(levels).get_indexer(values), len(levels)))
+        if gate.passes(blank := np.isnan(values)) and gate.passes(~blank):
             found.append(Factor(j, None, blank.astype(int), 2))
-    return found
+    alike = defaultdict(list)
+    for factor in found:
+        classes = np.where(factor.code < 0, -1, pd.factorize(factor.code)[0])
+        alike[factor.levels is None, classes.tobytes()].append(factor)
+    synonyms = [[first, other] for first, *others in alike.values() for other in others]
+    synonyms.sort(key=lambda pair: (pair[1].place, pair[1].levels is None))
+    return [same[0] for same in alike.values()], synonyms
 
 
-def _crossed(a: Ints, b: Ints, shape: tuple[int, int], weight: Floats) -> np.ndarray:
-    """A cross table in which each subject's rows weigh 1 together."""
+def _crossed(a: Ints, b: Ints, shape: tuple[int, int], weight: Floats) -> Floats:
+    """A cross table of the rows' weights."""
     both = (a >= 0) & (b >= 0)
-    return np.bincount(a[both] * shape[1] + b[both], weight[both], shape[0] * shape[1]).reshape(
-        shape
-    )
+    cells = np.bincount(a[both] * shape[1] + b[both], weight[both], shape[0] * shape[1])
+    return cells.reshape(shape)
 
 
 def _nevers(a: Factor, b: Factor, ruled_out: Mask, previous: bool = False) -> Iterator[Never]:
@@ -159,7 +165,7 @@ def exclusions(
     schema: Schema, panel: Panel, found: list[Factor], searched: list[Factor]
 ) -> Iterator[Never | Lookup]:
     """Classes that never occur together, and columns that are fixed by another."""
-    weight = 1 / panel.visits[panel.subject]
+    weight = 1 / panel.visits[panel.subject]  # so that each subject counts once
     needed = evidence_needed(sum(min(f.size, MAX_CROSSED_LEVELS) for f in searched) ** 2 // 2)
     for a, b in combinations(sorted(found, key=lambda f: (f.levels is None, -f.size)), 2):
         if a.place == b.place or a.size * b.size > 5e7:
@@ -170,8 +176,8 @@ def exclusions(
         expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
         fixed = b.levels is not None and a.size > 2 and ((table > 0).sum(axis=1) <= 1).all()
         if fixed and expected[table == 0].sum() - a.size >= needed:
-            rule = learn_lookup(a.place, b.place, schema, panel)
-            yield from [rule] * bool(len(rule.keys))
+            if len((lookup := learn_lookup(a.place, b.place, schema, panel)).keys):
+                yield lookup
         elif b.size <= MAX_CROSSED_LEVELS:
             # Several classes may make the case together, at a price for having picked them.
             some = (table == 0) & (expected >= 2)
@@ -195,75 +201,56 @@ def transitions(schema: Schema, panel: Panel, found: list[Factor]) -> Iterator[N
         if ends.any():
             yield Never([factor.condition(ends, previous=True)])
         table = _crossed(before, code, shape, np.ones(len(code)))
-        moves = table * ~np.eye(factor.size, dtype=bool)
-        chances = table.sum(axis=1)
+        stays = np.eye(factor.size, dtype=bool)
+        moves, chances = table * ~stays, table.sum(axis=1)
         # Were moves blind to where they start, each class would be entered at one rate.
         blind = np.outer(chances, moves.sum(axis=0) / (chances.sum() - chances).clip(1))
-        rate = moves.sum(axis=1).sum() / max(chances.sum(), 1)
+        rate = moves.sum() / max(chances.sum(), 1)
         absorbing = (moves.sum(axis=1) == 0) & (chances * rate >= needed)
         leaving = moves.sum(axis=1) / (blind.sum(axis=1) - np.diag(blind)).clip(1e-9)
         expected = np.minimum(blind * leaving[:, None], subjects[:, None])
         ruled_out = ((moves == 0) & (expected >= needed)) | absorbing[:, None]
-        leads_to = np.linalg.matrix_power(
-            (moves > 0) | np.eye(factor.size, dtype=bool), factor.size
-        )
+        leads_to = np.linalg.matrix_power((moves > 0) | stays, factor.size)
         back = leads_to.T & ~leads_to & (chances >= needed)[:, None]
         # Were there no direction, each subject who moves one way could as well have moved back.
         onward = (before >= 0) & (code >= 0) & back[code, before]
         if panel.count(onward) * np.log(2) >= needed + factor.size:
             ruled_out |= back
-        np.fill_diagonal(ruled_out, False)
-        yield from _nevers(factor, factor, ruled_out, previous=True)
+        yield from _nevers(factor, factor, ruled_out & ~stays, previous=True)
 
 # %% ../../nbs/rules/03_patterns.ipynb #f94dd9a4
-def thresholds(schema: Schema, panel: Panel, found: list[Factor]) -> Iterator[Rule]:
+def _cut(place: int, values: Floats, sides: list[Mask], gate: Gate) -> list[Condition]:
+    """What is never true below a gap in the values, and what is never true above it."""
+    under, over = gate[sides[0]].maxima(values[sides[0]]), -gate[sides[1]].maxima(-values[sides[1]])
+    cut, k = roundest(under[0], over[0]), gate.min_subjects
+    if roundest(under[k - 1], over[k - 1]) != cut and not is_round(cut):
+        return []  # a cut with many digits would be one subject's value
+    tests = ">" if under[0] == cut else ">=", "<=" if under[0] == cut < over[0] else "<"
+    return [Condition(place, test, [cut]) for test in tests]
+
+
+def thresholds(schema: Schema, panel: Panel, found: list[Factor]) -> Iterator[Never]:
     """Classes that go with a range, or one value, of an amount."""
     amounts, gate = _amounts(schema), schema.gate(panel)
     needed = evidence_needed(len(amounts) * len(found))
     for factor in found:
         if factor.size > 10 or factor.place == schema.time:
             continue
-        classes = pd.DataFrame(panel.values[:, amounts]).groupby(factor.code)
+        classes = pd.DataFrame(panel.values[:, amounts], columns=amounts).groupby(factor.code)
         lows, highs = (ends.reindex(range(factor.size)) for ends in (classes.min(), classes.max()))
-        for i, j in enumerate(amounts):
-            low, high, values = lows[i].to_numpy(), highs[i].to_numpy(), panel.values[:, j]
-            for level in np.flatnonzero((low == high) & (j != factor.place)):
-                rows = (factor.code == level) & ~np.isnan(values)
-                differs = (np.abs(values - low[level]) > 0).sum() / np.isfinite(values).sum()
+        for j in (j for j in amounts if j != factor.place):
+            low, high, values = lows[j].to_numpy(), highs[j].to_numpy(), panel.values[:, j]
+            for level in np.flatnonzero(low == high):
+                own, only = np.arange(factor.size) == level, float(low[level])
+                rows = factor.rows(own) & ~np.isnan(values)
+                differs = (np.abs(values - only) > 0).sum() / np.isfinite(values).sum()
                 if panel.count(rows) * differs >= needed and gate.passes(rows):
-                    given = factor.condition(np.arange(factor.size) == level)
-                    yield Never([given, Condition(j, "not in", [float(low[level])])])
+                    yield Never([factor.condition(own), Condition(j, "not in", [only])])
             for edge in high[~np.isnan(high)]:
-                below, above = high <= edge, low >= edge
-                above &= ~below
-                if j == factor.place or not above.any() or (~below & ~above & ~np.isnan(low)).any():
+                below, above = high <= edge, (low >= edge) & (high > edge)
+                if not above.any() or (~below & ~above & ~np.isnan(low)).any():
                     continue
-                sides = [
-                    (factor.code >= 0) & side[factor.code] & ~np.isnan(values)
-                    for side in (below, above)
-                ]
+                sides = [factor.rows(side) & ~np.isnan(values) for side in (below, above)]
                 if all(panel.count(side) >= needed and gate.passes(side) for side in sides):
-                    yield from _cut(factor, j, below, above, sides, values, gate)
-
-
-def _cut(
-    factor: Factor,
-    j: int,
-    below: Mask,
-    above: Mask,
-    sides: list[Mask],
-    values: Floats,
-    gate: Gate,
-) -> Iterator[Never]:
-    under, over = gate[sides[0]].maxima(values[sides[0]]), -gate[sides[1]].maxima(-values[sides[1]])
-    cut, k = roundest(under[0], over[0]), gate.min_subjects
-    # A cut with many digits would be one subject's value.
-    if abs(roundest(under[k - 1], over[k - 1]) - cut) > 0 and not is_round(cut):
-        return
-    for side, test in (
-        (below, ">" if under[0] == cut else ">="),
-        (above, "<" if over[0] == cut else "<="),
-    ):
-        if under[0] < cut < over[0] and test == "<=":
-            test = "<"
-        yield Never([factor.condition(side), Condition(j, test, [cut])])
+                    pairs = zip((below, above), _cut(j, values, sides, gate), strict=False)
+                    yield from (Never([factor.condition(side), never]) for side, never in pairs)

@@ -13,10 +13,10 @@ from scipy.sparse.csgraph import shortest_path
 
 from ..columns.column import Column
 from ..columns.schema import Schema
-from ..panel import Floats, Ints, Mask, Panel
+from ..panel import Floats, Mask, Panel
 from .core import Allowed, Band, Draft, Never, Rule, allowed_next
 
-# %% ../../nbs/rules/06_repair.ipynb #f958e9b7
+# %% ../../nbs/rules/06_repair.ipynb #8aa3926a
 def _moves_needed(rules: Sequence[Rule], j: int, column: Column) -> Floats | None:
     """How many visits it takes from each label to each other, if rules forbid some moves."""
     own = [r for r in rules if isinstance(r, Never) and {*r.places} == {j} and r.remembers]
@@ -41,40 +41,27 @@ def _progress(values: Floats, rules: Sequence[Rule], j: int, column: Column) -> 
         return None
     return np.interp(values, column.levels, -np.isfinite(moves).sum(axis=1))
 
-
-def _sorted_by(progress: Floats, panel: Panel) -> Ints:
-    """An order of the rows that sorts within subjects, and leaves blanks where they are."""
-    order, known = np.arange(len(progress)), np.flatnonzero(~np.isnan(progress))
-    order[known] = known[np.lexsort((progress[known], panel.subject[known]))]
-    return order
-
-# %% ../../nbs/rules/06_repair.ipynb #8aa3926a
+# %% ../../nbs/rules/06_repair.ipynb #c473acf9
 def _mirrored(values: Floats, low: Floats, high: Floats) -> Floats:
     width = np.maximum(high - low, 1e-300)
     return high - np.abs((values - low) % (2 * width) - width)
 
 
-def _mend(
-    column: Column,
-    allowed: Allowed,
-    drawn: Floats,
-    hidden: Floats,
-    last: Floats,  # the subject's previous value
-    step: Floats,  # from the value that was drawn for that one
-    moves: Floats | None,
-) -> Floats:
+def _mend(column: Column, allowed: Allowed, moves: Floats | None, cells: Floats) -> Floats:
+    """One column's cells at a visit, each replaced by the first option that is allowed."""
+    drawn, hidden, last, step = cells  # the subject's previous value, and the step drawn from it
     low, high = allowed.bounds(column)
     outside = ((hidden < low) | (hidden > high)) & (not column.discrete)
     stepped = np.where(np.isnan(last + step), hidden, last + step)
     inside = np.where(outside, _mirrored(stepped, low, high), hidden)
     inside = column.snap(inside, *((-np.inf, np.inf) if column.discrete else (low, high)))
     pinned = allowed.pinned(column)
-    fixed = column.snap(np.where(pinned, allowed.low, 0), -np.inf, np.inf)
-    values = np.where(np.isnan(drawn), np.nan, np.where(pinned, fixed, inside))
+    own = np.where(pinned, column.snap(np.where(pinned, allowed.low, 0), -np.inf, np.inf), inside)
+    values = np.where(np.isnan(drawn), np.nan, own)
     settled = allowed.admits(values) | (pinned & ~np.isnan(values) & allowed.admits(allowed.low))
     if settled.all():
         return values
-    options = [np.where(pinned, fixed, inside), np.where(np.isnan(last), inside, last)]
+    options = [own, np.where(np.isnan(last), inside, last)]
     if column.levels is not None:
         usable = allowed.admits(column.levels[:, None] + 0 * low)
         distance = np.where(usable, np.abs(column.levels[:, None] - hidden), np.inf)
@@ -84,7 +71,7 @@ def _mend(
             way = np.where(usable, moves[:, wanted], np.inf)
             nearer = column.levels[way.argmin(axis=0)]
             options.insert(1, np.where(np.isfinite(way.min(axis=0)), nearer, inside))
-    for option in options + [np.full(len(values), np.nan)] * column.has_blanks:
+    for option in [*options, np.full(len(values), np.nan)] if column.has_blanks else options:
         better = ~settled & allowed.admits(option)
         values, settled = np.where(better, option, values), settled | better
     return values
@@ -107,14 +94,14 @@ def repair(
     for j in order:
         progress = None if j == schema.time else _progress(values[:, j], rules, j, columns[j])
         if progress is not None:
-            rows = _sorted_by(progress, panel)
-            values[:, j], hidden[:, j] = values[rows, j], hidden[rows, j]
+            filled = np.flatnonzero(~np.isnan(progress))  # blanks stay where they are
+            rows = filled[np.lexsort((progress[filled], panel.subject[filled]))]
+            values[filled, j], hidden[filled, j] = values[rows, j], hidden[rows, j]
     last, last_hidden = np.full((2, panel.n_subjects, len(columns)), np.nan)
     for visit, (who, rows) in enumerate(panel.rounds()):
         block, memory = values[rows], [m[who] for m in remembered]
-        own_rows, known = hidden[rows], np.zeros(len(columns), bool)
-        steps = own_rows - last_hidden[who]
-        possible = np.ones(len(who), bool)
+        cells = np.array([block, hidden[rows], last[who], hidden[rows] - last_hidden[who]])
+        known, possible = np.zeros(len(columns), bool), np.ones(len(who), bool)
         for j in order:
             if columns[j].static and visit:
                 block[:, j] = last[who, j]
@@ -122,15 +109,7 @@ def repair(
                 allowed = allowed_next(rules, memory, Draft(block, known, j, columns, schema.time))
                 if j == schema.time and visit:  # too late a visit is dropped, not moved
                     possible &= block[:, j] <= np.minimum(allowed.high, high[j])
-                block[:, j] = _mend(
-                    columns[j],
-                    allowed,
-                    block[:, j],
-                    own_rows[:, j],
-                    last[who, j],
-                    steps[:, j],
-                    moves[j],
-                )
+                block[:, j] = _mend(columns[j], allowed, moves[j], cells[:, :, j])
             known[j] = True
         for rule, own in zip(rules, memory, strict=True):
             possible &= ~(np.abs(rule.error(own, block)) > 0)
@@ -139,7 +118,7 @@ def repair(
         possible |= visit == 0  # the base redraws a subject whose first visit breaks a rule
         values[rows], kept[rows], who, block = block, possible, who[possible], block[possible]
         last[who] = np.where(np.isnan(block), last[who], block)
-        last_hidden[who] = np.where(np.isnan(block), last_hidden[who], own_rows[possible])
+        last_hidden[who] = np.where(np.isnan(block), last_hidden[who], hidden[rows[possible]])
         for rule, own in zip(rules, remembered, strict=True):
             own[who] = rule.remember(own[who], block)
     return Panel(values[kept], panel.subject[kept], panel.group)

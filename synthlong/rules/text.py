@@ -8,10 +8,11 @@ __all__ = ['MAX_RULE_LENGTH', 'rule_text', 'learn_lookup', 'allow_rounding', 'pa
 # %% ../../nbs/rules/01_text.ipynb #4323d9fd
 import ast
 import keyword
+import math
 import re
 from collections.abc import Sequence
 from copy import replace
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -43,14 +44,14 @@ def _sum_text(terms: Sequence[tuple[str, float]]) -> str:
 def _product_text(terms: Sequence[tuple[str, float]]) -> str:
     text = "1"
     for name, power in sorted(terms, key=lambda term: term[1] < 0):
-        text += (" / " if power < 0 else " * ") + name + f"**{abs(power):.10g}" * (abs(power) != 1)
+        factor = name if abs(power) == 1 else f"{name}**{abs(power):.10g}"
+        text += (" / " if power < 0 else " * ") + factor
     return text.removeprefix("1 * ")
 
 
 def _band_terms(rule: Band, schema: Schema) -> list[tuple[str, float]]:
     terms, stepped = [], []
-    earlier = rule.earlier or [0.0] * len(rule.places)
-    for place, weight, before in zip(rule.places, rule.weights, earlier, strict=True):
+    for place, weight, before in zip(rule.places, rule.weights, rule.before, strict=True):
         name = _name(schema, place)
         if before and before == -weight:
             stepped.append((name, weight))
@@ -59,6 +60,12 @@ def _band_terms(rule: Band, schema: Schema) -> list[tuple[str, float]]:
     if len(stepped) == 1:
         return [(f"step({stepped[0][0]})", stepped[0][1]), *terms]
     return [(f"step({_sum_text(stepped)})", 1.0), *terms] if stepped else terms
+
+
+def _tick(places: list[int], weights: list[float], schema: Schema) -> float:
+    """The least change of a sum that the rounding of its columns can show; 0 if they have none."""
+    steps = (abs(w) * schema.columns[j].unit for j, w in zip(places, weights, strict=True))
+    return min(filter(None, steps), default=0)
 
 
 def _band_text(rule: Band, schema: Schema) -> str:
@@ -70,20 +77,11 @@ def _band_text(rule: Band, schema: Schema) -> str:
     if rule.low != rule.high and np.isfinite([rule.low, rule.high]).all():
         return f"{low} <= {body} <= {high}"
     test = "==" if rule.low == rule.high else ">=" if np.isfinite(rule.low) else "<="
-    bound = high if test == "<=" else low
-    left, right = [t for t in terms if t[1] > 0], [(n, -w) for n, w in terms if w < 0]
-    columns = [schema.columns[place] for place in rule.places]
-    tick = min(
-        filter(None, (abs(w) * c.unit for w, c in zip(rule.weights, columns, strict=True))),
-        default=0,
-    )
-    if (
-        all(c.form.in_days for c in columns)
-        and 0 < tick < 1
-        and bound == f"{tick:.10g}"
-        and test == ">="
-    ):
+    bound, tick = high if test == "<=" else low, _tick(rule.places, rule.weights, schema)
+    timed = all(schema.columns[place].form.in_days for place in rule.places)
+    if timed and 0 < tick < 1 and (test, bound) == (">=", f"{tick:.10g}"):
         test, bound = ">", "0"  # one second is unreadable in days
+    left, right = [t for t in terms if t[1] > 0], [(n, -w) for n, w in terms if w < 0]
     if bound == "0" and left and right and not rule.log:
         return f"{_sum_text(left)} {test} {_sum_text(right)}"
     return f"{body} {test} {bound}"
@@ -112,167 +110,20 @@ def rule_text(rule: Rule, schema: Schema) -> str:
         return _band_text(rule, schema)
     if isinstance(rule, Lookup):
         return " fixes ".join(_name(schema, place) for place in rule.places)
-    *given, last = rule.conditions
     if all(condition.previous for condition in rule.conditions):
         now = [_condition_text(replace(c, previous=False), schema) for c in rule.conditions]
         return "no visit after " + " and ".join(now)
-    outcome = _condition_text(~last, schema)
-    premise = " and ".join(_condition_text(condition, schema) for condition in given)
-    return f"if {premise} then {outcome}" if given else outcome
+    premise = " and ".join(_condition_text(c, schema) for c in rule.conditions[:-1])
+    outcome = _condition_text(~rule.conditions[-1], schema)
+    return f"if {premise} then {outcome}" if premise else outcome
 
 # %% ../../nbs/rules/01_text.ipynb #a69e65c1
-type Terms = dict[tuple[int, bool] | None, float]
-_TESTS = {ast.Eq: "in", ast.NotEq: "not in", ast.In: "in", ast.NotIn: "not in"}
-_TESTS |= {ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
-
-
-class _NotLinear(Exception):
-    """The expression multiplies columns."""
-
-
-def _combine(left: Terms, right: Terms, factor: float) -> Terms:
-    return {key: left.get(key, 0.0) + factor * right.get(key, 0.0) for key in left | right}
-
-
-def _call(node: ast.expr) -> tuple[str, ast.expr]:
-    if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and len(node.args) == 1:
-        return node.func.id, node.args[0]
-    return "", node
-
-# %% ../../nbs/rules/01_text.ipynb #397cbbbe
-class _Reader:
-    """Turns the syntax tree of one rule into rules on a schema's columns."""
-
-    def __init__(self, schema: Schema, quoted: dict[str, str]) -> None:
-        self.schema, self.quoted = schema, quoted
-
-    def place(self, node: ast.expr) -> int:
-        if not isinstance(node, ast.Name):
-            raise SyntaxError
-        place = self.schema.place(self.quoted.get(node.id, node.id))
-        if self.schema.columns[place].empty:
-            raise InputError(f"Column '{self.schema.columns[place].title}' comes back empty.")
-        return place
-
-    def linear(self, node: ast.expr) -> Terms:
-        function, inner = _call(node)
-        if function in ("step", "previous"):
-            now: Terms = {key: weight for key, weight in self.linear(inner).items() if key}
-            if any(key[1] for key in now if key):  # a rule remembers one visit
-                raise SyntaxError
-            before: Terms = {(key[0], True): weight for key, weight in now.items() if key}
-            return before if function == "previous" else _combine(now, before, -1)
-        if isinstance(node, ast.Constant) and isinstance(node.value, int | float):
-            return {None: float(node.value)}
-        if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub):
-            return _combine({}, self.linear(node.operand), -1)
-        if not isinstance(node, ast.BinOp):
-            return {(self.place(node), False): 1.0}
-        left, right = self.linear(node.left), self.linear(node.right)
-        if isinstance(node.op, ast.Add | ast.Sub):
-            return _combine(left, right, 1 if isinstance(node.op, ast.Add) else -1)
-        if isinstance(node.op, ast.Mult) and set(left) == {None}:
-            left, right = right, left
-        if set(right) == {None} and isinstance(node.op, ast.Mult | ast.Div):
-            return _combine({}, left, right[None] ** (1 if isinstance(node.op, ast.Mult) else -1))
-        raise _NotLinear
-
-    def product(self, node: ast.expr) -> Terms:
-        if (
-            isinstance(node, ast.Constant)
-            and isinstance(node.value, int | float)
-            and node.value > 0
-        ):
-            return {None: float(np.log(float(node.value)))}
-        if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Pow):
-            return _combine({}, self.product(node.left), float(ast.literal_eval(node.right)))
-        if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult | ast.Div):
-            sign = 1 if isinstance(node.op, ast.Mult) else -1
-            return _combine(self.product(node.left), self.product(node.right), sign)
-        return {(self.place(node), False): 1.0}
-
-    def band(self, left: ast.expr, test: str, right: ast.expr) -> Band:
-        function, inner = _call(left)
-        left = inner if function == "spread" else left
-        try:
-            terms, log = _combine(self.linear(left), self.linear(right), -1), False
-        except _NotLinear:
-            terms, log = _combine(self.product(left), self.product(right), -1), True
-        bound = -terms.pop(None, 0.0)
-        places = list(dict.fromkeys(key[0] for key, weight in terms.items() if key and weight))
-        now, earlier = ([terms.get((p, before), 0.0) for p in places] for before in (False, True))
-        if not any(now) or test == "not in" or not np.isfinite([bound, *now, *earlier]).all():
-            raise SyntaxError
-        limited = not log and set(self.linear(right)) == {None}
-        if function == "spread" and (test != "<=" or any(earlier) or not limited):
-            raise SyntaxError
-        gap = 0.0
-        if test in ("<", ">"):  # as little as the rounding of the columns can show
-            steps = [abs(w) * self.schema.columns[p].unit for p, w in zip(places, now, strict=True)]
-            gap = 1e-4 if log else min(filter(None, steps), default=1e-4)
-        low, high = -np.inf if "<" in test else bound + gap, np.inf if ">" in test else bound - gap
-        return Band(places, now, low, high, earlier * any(earlier), log, function == "spread")
-
-    def condition(self, node: ast.expr) -> Condition:
-        if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
-            return ~self.condition(node.operand)
-        function, inner = _call(node)
-        if function in ("blank", "filled"):
-            return Condition(self.place(inner), function)
-        if not isinstance(node, ast.Compare) or len(node.ops) > 1:
-            raise SyntaxError
-        function, inner = _call(node.left)
-        place = self.place(inner if function == "previous" else node.left)
-        column, test = self.schema.columns[place], _TESTS[type(node.ops[0])]
-        cells: Any = ast.literal_eval(node.comparators[0])
-        cells = list(cells) if isinstance(cells, tuple | list | set) else [cells]
-        as_text = column.form.is_date and column.form.pattern not in ("%Y%m%d", "%Y%m")
-        if not all(isinstance(cell, str if as_text else str | int | float) for cell in cells):
-            raise SyntaxError
-        cells = pd.Series(cells)
-        values = column.read(cells) if "in" in test else column.form.read(cells)
-        if not len(values) or np.isnan(values).any():
-            raise InputError(
-                f"It names a value that column '{column.title}' lacks, or that fewer than "
-                f"{self.schema.min_subjects} subjects share."
-            )
-        return Condition(place, test, sorted(values.tolist()), function == "previous")
-
-    def conditions(self, node: ast.expr) -> list[Condition]:
-        if isinstance(node, ast.BoolOp) and isinstance(node.op, ast.And):
-            return [self.condition(part) for part in node.values]
-        return [self.condition(node)]
-
-    def statement(self, node: ast.expr) -> Rule:
-        function = _call(node)[0]
-        if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
-            return Never(self.conditions(node.operand))
-        if function or not isinstance(node, ast.Compare):
-            return Never([~self.condition(node)])
-        right, *more = node.comparators
-        tests = [_TESTS[type(op)] for op in node.ops]
-        text = isinstance(right, ast.Constant) and isinstance(right.value, str)
-        if text or isinstance(node.ops[0], ast.In | ast.NotIn | ast.NotEq):
-            return Never([~self.condition(node)])
-        if not more:
-            return self.band(node.left, tests[0], right)
-        if len(more) > 1 or {test[0] for test in tests} != {"<"}:
-            raise SyntaxError
-        lower = self.band(right, tests[0].replace("<", ">"), node.left)
-        upper = self.band(right, tests[1], more[0])
-        if replace(lower, low=-np.inf, high=upper.high) != upper:
-            raise InputError("The outer parts of a band must be numbers: write two rules.")
-        return replace(upper, low=lower.low)
-
-# %% ../../nbs/rules/01_text.ipynb #b1871892
 def learn_lookup(key: int, value: int, schema: Schema, panel: Panel) -> Lookup:
     """The value that most subjects have with each key, where enough subjects do."""
-    held = pd.DataFrame({"key": panel.values[:, key], "value": panel.values[:, value]})
-    gate = schema.gate(panel)
-    count = held.assign(owner=gate.owner).drop_duplicates().value_counts(["key", "value"])
-    pairs = count[gate.admits(count.to_numpy())].reset_index().drop_duplicates("key")
-    pairs = pairs.sort_values("key")
-    return Lookup([key, value], pairs["key"].to_numpy(), pairs["value"].to_numpy())
+    held, gate = pd.DataFrame(panel.values[:, [key, value]]), schema.gate(panel)
+    count = held.assign(owner=gate.owner).drop_duplicates().value_counts([0, 1])
+    pairs = count[gate.admits(count.to_numpy())].reset_index().drop_duplicates(0).sort_values(0)
+    return Lookup([key, value], pairs[0].to_numpy(), pairs[1].to_numpy())
 
 
 def allow_rounding(rule: Band, schema: Schema, panel: Panel) -> Band:
@@ -282,56 +133,166 @@ def allow_rounding(rule: Band, schema: Schema, panel: Panel) -> Band:
         return rule
     terms = pd.DataFrame(rule.terms(panel.values))
     sizes = terms.groupby(panel.subject).diff().abs().mean() if rule.earlier else terms.std()
-    reach = np.maximum(np.abs(rule.weights), np.abs(rule.earlier or 0))
+    reach = np.maximum(np.abs(rule.weights), np.abs(rule.before))
     if not rule.log and reach @ loose.units > 0.5 * (reach * sizes).max():
         return rule  # so much room would leave nothing of the rule
     whole = not rule.log and all(x % 1 == 0 for x in [*loose.units, *rule.weights])
     strict, rounded = breakers([rule], panel).mean(), breakers([loose], panel).mean()
     # Whole numbers that are off by one now and then are mistakes, not rounding.
-    return loose if strict > rounded + 0.2 * whole else rule
+    return loose if strict > rounded + (0.2 if whole else 0) else rule
+
+# %% ../../nbs/rules/01_text.ipynb #6909e055
+type Terms = dict[tuple[int, bool] | None, float]
+_TESTS = {ast.Eq: "in", ast.NotEq: "not in", ast.In: "in", ast.NotIn: "not in"}
+_TESTS |= {ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
+_QUOTED = r"""`[^`]*`|'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
 
 
-def _parse(text: str, schema: Schema, panel: Panel) -> Rule:
-    quoted: dict[str, str] = {}
-
-    def hide(match: re.Match[str]) -> str:  # so that words in names and labels are not syntax
-        if match[0][0] != "`":
-            return ascii(ast.literal_eval(match[0])).replace(" ", r"\x20")
-        quoted[name := f"_quoted_{len(quoted)}"] = match[0][1:-1]
-        return name
-
-    text = re.sub(r"""`[^`]*`|'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\"""", hide, text).strip()
-    reader = _Reader(schema, quoted)
-
-    def tree(part: str) -> ast.expr:
-        return ast.parse(part.strip(), mode="eval").body
-
-    if match := re.fullmatch(r"if (.+?) then (.+)", text):
-        return Never([*reader.conditions(tree(match[1])), ~reader.condition(tree(match[2]))])
-    if match := re.fullmatch(r"no visit after (.+)", text):
-        return Never([replace(c, previous=True) for c in reader.conditions(tree(match[1]))])
-    if match := re.fullmatch(r"(.+) fixes (.+)", text):
-        rule = learn_lookup(
-            reader.place(tree(match[1])), reader.place(tree(match[2])), schema, panel
-        )
-        if not len(rule.keys):
-            raise InputError(f"No pair of values is shared by {schema.min_subjects} subjects.")
-        return rule
-    found = reader.statement(tree(text))
-    return allow_rounding(found, schema, panel) if isinstance(found, Band) else found
+def _combine(left: Terms, right: Terms, factor: float) -> Terms:
+    return {key: left.get(key, 0.0) + factor * right.get(key, 0.0) for key in left | right}
 
 
-def parse_rule(
-    text: str,
-    schema: Schema,
-    panel: Panel,
-    title: str = "The rule",  # for messages, which do not repeat the text: it may hold a label
-) -> Rule:
-    """The rule that `text` states."""
+def _inside(function: str, node: ast.expr) -> ast.expr:
+    """The argument, if `node` calls that function; else `node`."""
+    match node:
+        case ast.Call(ast.Name(name), [argument]) if name == function:
+            return argument
+    return node
+
+
+def _hidden(quoted: re.Match[str]) -> str:
+    """A name or a label in a spelling in which none of its words looks like syntax."""
+    if quoted[0].startswith("`"):
+        return "_quoted_" + quoted[0][1:-1].encode().hex()
+    return ascii(ast.literal_eval(quoted[0])).replace(" ", r"\x20")
+
+# %% ../../nbs/rules/01_text.ipynb #b1871892
+@dataclass
+class _Reader:
+    """Turns text into a rule on a schema's columns."""
+
+    schema: Schema
+    panel: Panel
+
+    def place(self, node: ast.expr) -> int:
+        if not isinstance(node, ast.Name):
+            raise SyntaxError
+        name = re.sub("^_quoted_(.*)", lambda match: bytes.fromhex(match[1]).decode(), node.id)
+        if self.schema.columns[place := self.schema.place(name)].empty:
+            raise InputError(f"Column '{self.schema.columns[place].title}' comes back empty.")
+        return place
+
+    def terms(self, node: ast.expr, log: bool = False) -> Terms:
+        signs = {ast.Mult: 1, ast.Div: -1} if log else {ast.Add: 1, ast.Sub: -1}
+        match node:
+            case ast.Constant(int() | float() as number):
+                return {None: math.log(number) if log else float(number)}
+            case ast.BinOp(left, op, right) if type(op) in signs:
+                return _combine(self.terms(left, log), self.terms(right, log), signs[type(op)])
+            case ast.BinOp(base, ast.Pow(), power) if log:
+                return _combine({}, self.terms(base, log), float(ast.literal_eval(power)))
+            case ast.UnaryOp(ast.USub(), operand) if not log:
+                return _combine({}, self.terms(operand), -1)
+            case ast.BinOp(left, ast.Mult() | ast.Div() as op, right):
+                scaled, factor = self.terms(left), self.terms(right)
+                if isinstance(op, ast.Mult) and set(scaled) == {None}:
+                    scaled, factor = factor, scaled
+                if set(factor) == {None}:
+                    return _combine({}, scaled, factor[None] ** (-1 if type(op) is ast.Div else 1))
+            case ast.Call(ast.Name("step" | "previous" as function), [inner]) if not log:
+                now: Terms = {key: weight for key, weight in self.terms(inner).items() if key}
+                before: Terms = {(key[0], True): weight for key, weight in now.items() if key}
+                if not now.keys() & before.keys():  # a rule remembers only one visit
+                    return before if function == "previous" else _combine(now, before, -1)
+        return {(self.place(node), False): 1.0}
+
+    def band(self, left: ast.expr, test: str, right: ast.expr) -> Band:
+        inner = _inside("spread", left)
+        try:
+            terms, log = _combine(self.terms(inner), self.terms(right), -1), False
+        except SyntaxError:
+            terms, log = _combine(self.terms(inner, True), self.terms(right, True), -1), True
+        bound, spread = -terms.pop(None, 0.0), inner is not left
+        places = list(dict.fromkeys(key[0] for key, weight in terms.items() if key and weight))
+        now, earlier = ([terms.get((p, before), 0.0) for p in places] for before in (False, True))
+        if not any(now) or not np.isfinite([bound, *now, *earlier]).all():
+            raise SyntaxError
+        if spread and (test != "<=" or any(earlier) or log or set(self.terms(right)) != {None}):
+            raise SyntaxError
+        tick = 0 if log else _tick(places, now, self.schema)
+        gap = (tick or 1e-4) if test in ("<", ">") else 0.0
+        low, high = -np.inf if "<" in test else bound + gap, np.inf if ">" in test else bound - gap
+        return Band(places, now, low, high, earlier if any(earlier) else [], log, spread)
+
+    def condition(self, node: ast.expr) -> Condition:
+        match node:
+            case ast.UnaryOp(ast.Not(), inner):
+                return ~self.condition(inner)
+            case ast.Call(ast.Name("blank" | "filled" as test), [inner]):
+                return Condition(self.place(inner), test)
+            case ast.Compare(left, [op], [right]):
+                place, test = self.place(inner := _inside("previous", left)), _TESTS[type(op)]
+                return Condition(place, test, self.values(right, place, test), inner is not left)
+        raise SyntaxError
+
+    def values(self, node: ast.expr, place: int, test: str) -> list[float]:
+        column, written = self.schema.columns[place], ast.literal_eval(node)
+        cells = list(written) if isinstance(written, tuple | list | set) else [written]
+        as_text = column.form.is_date and column.form.pattern not in ("%Y%m%d", "%Y%m")
+        if not all(isinstance(cell, str if as_text else str | int | float) for cell in cells):
+            raise SyntaxError
+        values = (column if "in" in test else column.form).read(pd.Series(cells))
+        if not len(values) or np.isnan(values).any():
+            raise InputError(
+                f"It names a value that column '{column.title}' lacks, or that fewer than "
+                f"{self.schema.min_subjects} subjects share."
+            )
+        return sorted(values.tolist())
+
+    def conditions(self, node: ast.expr) -> list[Condition]:
+        if isinstance(node, ast.BoolOp) and isinstance(node.op, ast.And):
+            return [self.condition(part) for part in node.values]
+        return [self.condition(node)]
+
+    def statement(self, node: ast.expr) -> Rule:
+        match node:
+            case ast.UnaryOp(ast.Not(), inner):
+                return Never(self.conditions(inner))
+            case ast.Compare(low, [ast.Lt() | ast.LtE(), ast.Lt() | ast.LtE()] as ops, [mid, high]):
+                lower = self.band(mid, _TESTS[type(ops[0])].replace("<", ">"), low)
+                upper = self.band(mid, _TESTS[type(ops[1])], high)
+                if replace(lower, low=-np.inf, high=upper.high) != upper:
+                    raise InputError("The outer parts of a band must be numbers: write two rules.")
+                return allow_rounding(replace(upper, low=lower.low), self.schema, self.panel)
+            case ast.Compare(left, [op], [right]) if type(op) not in (ast.In, ast.NotIn, ast.NotEq):
+                if not isinstance(getattr(right, "value", None), str):
+                    band = self.band(left, _TESTS[type(op)], right)
+                    return allow_rounding(band, self.schema, self.panel)
+        return Never([~self.condition(node)])
+
+    def rule(self, text: str) -> Rule:
+        def tree(part: str) -> ast.expr:
+            return ast.parse(part.strip(), mode="eval").body
+
+        text = re.sub(_QUOTED, _hidden, text).strip()
+        if match := re.fullmatch(r"if (.+?) then (.+)", text):
+            return Never([*self.conditions(tree(match[1])), ~self.condition(tree(match[2]))])
+        if match := re.fullmatch(r"no visit after (.+)", text):
+            return Never([replace(c, previous=True) for c in self.conditions(tree(match[1]))])
+        if match := re.fullmatch(r"(.+) fixes (.+)", text):
+            key, value = (self.place(tree(part)) for part in match.groups())
+            if len((lookup := learn_lookup(key, value, self.schema, self.panel)).keys):
+                return lookup
+            raise InputError(f"No pair of values is shared by {self.schema.min_subjects} subjects.")
+        return self.statement(tree(text))
+
+# %% ../../nbs/rules/01_text.ipynb #3790dfac
+def parse_rule(text: str, schema: Schema, panel: Panel, title: str = "The rule") -> Rule:
+    """The rule that `text` states. Messages call it `title`, since the text may hold a label."""
     if len(text) > MAX_RULE_LENGTH:
         raise InputError(f"{title} is longer than {MAX_RULE_LENGTH} characters: split it.")
     try:
-        return _parse(text, schema, panel)
+        return _Reader(schema, panel).rule(text)
     except InputError as error:
         raise InputError(f"{title} cannot be used. {error}") from None
     except SyntaxError, ValueError, KeyError, TypeError, ArithmeticError, RecursionError:
