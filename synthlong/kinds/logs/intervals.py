@@ -6,7 +6,8 @@
 __all__ = ['INTERVAL', 'USUAL_COUNT', 'MAX_CELLS', 'window', 'Binning', 'Intervals']
 
 # %% ../../../nbs/kinds/logs/07_intervals.ipynb #784f50b6
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,13 +15,16 @@ import pandas as pd
 
 from ...columns.forms import Form
 from ...columns.gate import Gate
+from ...columns.schema import Schema
 from ...errors import InputError
 from ..cohort.table import Cohort
 from .clock import Clock, check_count
-from .codec import LogCodec, Origin
+from .episodes import Timeline
 from .inverse import as_diaries, filled, instants, one_line, own_lines
+from .log import LogCodec
 from .transform import Spans, measured
-from ...panel import Ints
+from ...panel import Floats, Ints, Panel
+from ...rules.book import Rulebook
 from ...saving.registry import saved
 
 INTERVAL, USUAL_COUNT, MAX_CELLS = "interval", 32, 1_000_000_000
@@ -39,131 +43,113 @@ def window(
     needed = reach // length + bool(reach % length or (spans.start == reach).any() or not reach)
     return length, check_count(int(needed) if count is None else count)
 
-# %% ../../../nbs/kinds/logs/07_intervals.ipynb #fed83fe2
+# %% ../../../nbs/kinds/logs/07_intervals.ipynb #056f70c7
 @saved("Binning")
-class Binning:
+class Binning(Timeline):
     """How a log is laid out interval by interval."""
 
-    clocks: dict[Hashable, Clock]  # of the start and, if there is one, the end
-    kind: Hashable | None
     labels: Form  # of the kinds that have a column
     columns: list[Hashable]  # one per label, and perhaps one for all other episodes
-    origin: Origin
     width: float
     count: int
     measure: str
     unit: float  # of the log's times
-    exclusive: bool
-    horizon: float  # NaN unless the log is a diary that starts at the origin
 
     @property
     def per_minute(self) -> int:
-        return next(iter(self.clocks.values())).per_minute if self.measure == "minutes" else 1
+        return self.clock.per_minute if self.measure == "minutes" else 1
+
+    def cells(self, spans: Spans, n: int) -> np.ndarray:
+        """The measure of `spans`, for `n` subjects by intervals."""
+        cells = measured(spans, n, self.width, self.count, self.measure)
+        return cells if self.per_minute == 1 else cells / self.per_minute
 
     def table(self, statics: pd.DataFrame, spans: Spans) -> pd.DataFrame:
         """The cohort's table. The kinds of `spans` number its columns."""
-        n = len(statics)
-        if n * self.count * (len(self.columns) + statics.shape[1]) > MAX_CELLS:
+        if INTERVAL in statics:
+            raise InputError(f"The intervals need the name '{INTERVAL}': rename that column.")
+        if len(statics) * self.count * (len(self.columns) + statics.shape[1]) > MAX_CELLS:
             raise InputError(
                 f"The table would have more than the limit of {MAX_CELLS:,} cells: use fewer "
                 "intervals or kinds."
             )
-        cells: dict[Hashable, Any] = {
-            name: column.array.repeat(self.count) for name, column in statics.items()
-        }
-        cells[INTERVAL] = np.tile(np.arange(1, self.count + 1, dtype=np.int32), n)
+        table = {name: column.array.repeat(self.count) for name, column in statics.items()}
+        table[INTERVAL] = np.tile(np.arange(1, self.count + 1, dtype=np.int32), len(statics))
         for i, name in enumerate(self.columns):
-            values = measured(
-                spans.where(np.flatnonzero(spans.kind == i)),
-                n,
-                self.width,
-                self.count,
-                self.measure,
-            ).ravel()
-            values = values if self.per_minute == 1 else values / self.per_minute
-            whole = (
-                values.astype(np.int32)
-                if self.width < 2**31 or self.measure != "minutes"
-                else values
-            )
-            cells[name] = whole if np.array_equal(whole, values) else values
-        return pd.DataFrame(cells, copy=False)
+            cells = self.cells(spans.where(np.flatnonzero(spans.kind == i)), len(statics)).ravel()
+            whole = cells.clip(max=2**31 - 1).astype(np.int32)
+            table[name] = whole if np.array_equal(whole, cells) else cells
+        return pd.DataFrame(table, copy=False)
+
+    def _spans(self, cube: Floats, rng: np.random.Generator) -> Spans:
+        if self.measure == "count" or len(self.clocks) == 1:
+            return instants(cube, self.width, self.unit, rng).in_order()
+        lines = one_line if self.exclusive else own_lines
+        if self.measure == "presence":
+            return lines(cube * self.width, self.width, self.unit, rng).in_order()
+        if not self.is_diary:
+            return lines(cube, self.width, self.unit, rng).in_order()
+        full = int(self.horizon // self.width)
+        cube[:, :full] = filled(cube[:, :full], self.width, self.unit)
+        spans = lines(cube, self.width, self.unit, rng).in_order()
+        return as_diaries(spans, min(self.horizon, self.count * self.width), self.width)
 
     def restore(
-        self, long: pd.DataFrame, subject: Ints, statics: pd.DataFrame, rng: np.random.Generator
+        self, long: pd.DataFrame, subject: Ints, zero: Floats, rng: np.random.Generator
     ) -> tuple[Ints, pd.DataFrame]:
-        cube = np.zeros((len(statics), self.count, len(self.columns)))
-        values = long[self.columns].to_numpy(float, na_value=0).clip(0) * self.per_minute
-        cube[subject, long[INTERVAL].to_numpy(int) - 1] = (
-            values.round() if self.per_minute > 1 else values
-        )
-        if self.measure == "minutes" and self.horizon >= self.width:
-            full = int(self.horizon // self.width)
-            cube[:, :full] = filled(cube[:, :full], self.width, self.unit)
-        if self.measure == "count" or len(self.clocks) == 1:
-            spans = instants(cube, self.width, self.unit, rng)
-        else:
-            cube *= self.width if self.measure == "presence" else 1
-            spans = (
-                one_line(cube, self.width, self.unit, rng)
-                if self.exclusive
-                else own_lines(cube, self.width, self.unit, rng)
-            )
-        spans = spans.in_order()
-        if self.measure == "minutes" and not np.isnan(self.horizon):
-            spans = as_diaries(spans, min(self.horizon, self.count * self.width), self.width)
-        origin = self.origin.times(statics)[spans.subject]
-        cells = {
-            name: clock.write(times + origin)
-            for (name, clock), times in zip(self.clocks.items(), spans[1:3], strict=False)
-        }
+        cells = long[self.columns].to_numpy(float, na_value=0).clip(0)
+        if self.per_minute > 1:
+            cells = (cells * self.per_minute).round()
+        cube = np.zeros((len(zero), self.count, len(self.columns)))
+        cube[subject, long[INTERVAL].to_numpy(int) - 1] = cells
+        whose, start, end, kind = self._spans(cube, rng)
+        clocks = zip(self.clocks.items(), (start, end), strict=False)
+        rows = {name: clock.write(times + zero[whose]) for (name, clock), times in clocks}
         if self.kind is not None:
-            cells[self.kind] = self.labels.write(
-                np.where(spans.kind < len(self.labels.labels), spans.kind, np.nan)
-            )
-        return spans.subject, pd.DataFrame(cells)
+            named = kind < len(self.labels.labels)
+            rows[self.kind] = self.labels.write(np.where(named, kind, np.nan))
+        return whose, pd.DataFrame(rows)
 
-# %% ../../../nbs/kinds/logs/07_intervals.ipynb #1acc7c38
+# %% ../../../nbs/kinds/logs/07_intervals.ipynb #0b5a370a
 class Intervals(Cohort):
-    """The cohort that `Events.to_intervals` gives."""
+    """The cohort that `Events.to_intervals` gives. `read` makes a plain one of its table."""
 
-    def __init__(
-        self,
-        table: pd.DataFrame,
-        codec: LogCodec,
-        count: int,
-        options: dict[str, Any],
-        refusal: str,
-    ) -> None:
-        self.table, self.codec, self.origin = table, codec, {}
-        self._count, self._options, self._refusal = count, options, refusal
+    def __init__(self, table: pd.DataFrame, codec: LogCodec, read: Callable[..., Cohort]) -> None:
+        self.table, self.codec, self._read = table, codec, read
+        self.layout, self.origin = None, {}
 
-    def __getattr__(self, name: str) -> Any:
-        if name not in ("schema", "panel", "long", "layout", "rulebook"):
-            raise AttributeError(name)
-        if self._refusal:
-            raise InputError(self._refusal)
-        kept = self.table, self.codec, self.origin
-        super().__init__(self.table, self.id, INTERVAL, **self._options)
-        self.table, self.codec, self.origin = kept
-        return getattr(self, name)
+    @cached_property
+    def _plain(self) -> Cohort:
+        return self._read(self.table)
+
+    @cached_property
+    def rulebook(self) -> Rulebook:
+        return self._plain.rulebook
+
+    @cached_property
+    def schema(self) -> Schema:
+        return self._plain.schema
+
+    @cached_property
+    def panel(self) -> Panel:
+        return self._plain.panel
+
+    @cached_property
+    def long(self) -> pd.DataFrame:
+        return self._plain.long
 
     @property
     def id(self) -> Hashable:
         return self.codec.roster.id
 
     def __len__(self) -> int:
-        return len(self.table) // self._count
+        return len(self.table) // self.codec.rows.count
 
     def to_wide(self) -> pd.DataFrame:
         """One row per subject, with a column for each kind and interval."""
-        table, names = self.table, self.codec.rows.columns
-        parts = [table.iloc[:: self._count].drop(columns=[INTERVAL, *names]).reset_index(drop=True)]
+        table, count, names = self.table, self.codec.rows.count, self.codec.rows.columns
+        parts = [table.iloc[::count].drop(columns=[INTERVAL, *names]).reset_index(drop=True)]
         for name in names:
-            parts.append(
-                pd.DataFrame(
-                    table[name].to_numpy().reshape(-1, self._count),
-                    columns=[f"{name}_{k + 1}" for k in range(self._count)],
-                )
-            )
+            header = [f"{name}_{k + 1}" for k in range(count)]
+            parts.append(pd.DataFrame(table[name].to_numpy().reshape(-1, count), columns=header))
         return pd.concat(parts, axis=1)

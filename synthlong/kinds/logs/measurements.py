@@ -13,19 +13,17 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from ...columns.forms import Form, label_key
-from ...columns.frames import with_attrs
+from ...columns.forms import label_key
 from ...columns.gate import Gate
 from ...columns.schema import MAX_COLUMNS, require_filled
 from ...errors import InputError
 from ..cohort.table import Cohort
-from .clock import check_count
-from .codec import Origin, explain_blanks
+from .clock import Origin, check_count
 from .intervals import INTERVAL
 from .log import Log
-from .roster import first_rows, is_fixed_by
+from .roster import explain_blanks, first_rows, is_fixed_by
 from .summaries import SUMMARIES, Summaries
-from ...panel import Floats, Mask
+from ...panel import Floats, Ints
 
 # %% ../../../nbs/kinds/logs/10_measurements.ipynb #33e3080f
 class Measurements(Log):
@@ -48,112 +46,96 @@ class Measurements(Log):
         summary: str = "last",  # or "first", "mean", "median", "min" or "max"
         **options: Any,  # as for `Cohort`, with codes in place of columns
     ) -> None:
-        super().__init__(
-            table,
-            id,
-            subjects,
-            {"time": time, "code": code, "value": value},
-            {"origin": origin, "width": width, "count": count, "summary": summary},
-            options,
-        )
-        require_filled(self.cells("time").isna().to_numpy(), self.cells("time"), "is empty")
-        self.clock = self._clock(self.cells("time"))
-        self.times = self.clock.read(self.cells("time"))
+        columns = {"time": time, "code": code, "value": value}
+        settings = {"origin": origin, "width": width, "count": count, "summary": summary}
+        super().__init__(table, id, subjects, columns, settings, options)
+        require_filled(np.isnan(self.times), self._cells("time"), "is empty")
 
     def _since(self, origin: Origin) -> Floats:
-        since = self.times - origin.times(self.statics(self.roster, origin))[self.subject]
-        require_filled(np.isnan(since), self.cells("time"), f"has no origin in '{origin.column}'")
+        since = self.times - self.zero(origin)
+        require_filled(np.isnan(since), self._cells("time"), f"has no origin in '{origin.column}'")
         return since
 
     def _usual_width(self, code: Floats) -> float:
         commonest = code == pd.Series(code).mode().min()
-        order = np.lexsort((self.times[commonest], self.subject[commonest]))
-        steps = np.diff(self.times[commonest][order])[np.diff(self.subject[commonest][order]) == 0]
-        return self.clock.round_length(
-            float(np.median(steps[steps > 0])) if (steps > 0).any() else 1
-        )
+        times = pd.Series(self.times)[commonest].sort_values()
+        steps = times.groupby(self.subject[times.index]).diff()
+        return self.clock.round_length(steps[steps > 0].median() if (steps > 0).any() else 1)
 
-    def _is_the_id(self, rows: Mask) -> bool:
-        pairs = zip(self.cells("value")[rows], self._rows[self.id][rows], strict=True)
-        return all(label_key(value) == label_key(id) for value, id in pairs)
-
-    def _code_roles(self, labels: Form, origin: Origin) -> dict[str, Any]:
-        """Which codes are static, which repeat, and which hold the id."""
-        code, at_origin = labels.read(self.cells("code")), self._since(origin) == 0
-        codes = np.arange(len(labels.labels))
-        later = np.isin(codes, code[~at_origin])
-        usual = Gate(self.subject[at_origin], int(0.99 * len(self))).shared(code[at_origin])
-        opening = ~later | (np.isin(codes, usual) & (~later).any())
-        taken = {INTERVAL, *map(str, self._rows), *map(str, self.roster.people.values())}
-        names = {
-            i: f"{label} (code)" if str(label) in taken else str(label)
-            for i, label in enumerate(labels.labels)
-            if not self._is_the_id(code == i)
-        }
-        return {
-            "opening": {
-                i: name + " (at origin)" * bool(later[i]) for i, name in names.items() if opening[i]
-            },
-            "repeated": {i: name for i, name in names.items() if later[i]},
-            "ids": [i for i in codes.tolist() if i not in names],
-            "rare": bool(np.isnan(code).any()),
-        }
-
-    def _column_roles(self, labels: Form) -> dict[str, Any]:
-        """Which other columns go with the code, with the time, or with the single result."""
-        places = labels.read(self.cells("code"))
-        rows, code = self._rows[~np.isnan(places)], places[~np.isnan(places)].astype(int)
-        examples = rows.iloc[first_rows(code, len(labels.labels))].astype(object)
-        roles: dict[str, Any] = {"own": [self._columns["value"]], "by_visit": [], "by_code": {}}
-        others = self.roster.varying(list(self._columns.values()))
-        if others:
-            moment = self._rows.groupby([self.subject, self.times]).ngroup().to_numpy()
-        for name in others:
-            if is_fixed_by(rows[name], code):
-                roles["by_code"][name] = examples[name].where(examples[name].notna(), None).tolist()
+    def _place_columns(self, layout: Summaries, code: Floats) -> None:
+        """Find which other columns go with the code, with the time, or with the single result."""
+        rows, known = self.rows[~np.isnan(code)], code[~np.isnan(code)].astype(int)
+        for name in self._others:
+            if is_fixed_by(rows[name], known):
+                examples = rows[name].iloc[first_rows(known)].astype(object)
+                layout.by_code[name] = examples.where(examples.notna(), None).tolist()
+            elif is_fixed_by(self.rows[name], self._moments):
+                layout.by_visit.append(name)
             else:
-                roles["by_visit" if is_fixed_by(self._rows[name], moment) else "own"].append(name)
-        if (needed := len(labels.labels) * len(roles["own"])) > MAX_COLUMNS:
+                layout.own.append(name)
+        if (needed := len(layout.labels.labels) * len(layout.own)) > MAX_COLUMNS:
             raise InputError(
                 f"The log would need {needed:,} columns, more than the limit of {MAX_COLUMNS}: "
                 "keep fewer codes, or drop columns that differ from result to result."
             )
-        return roles
+
+    @cached_property
+    def _moments(self) -> Ints:
+        return self.rows.groupby([self.subject, self.times]).ngroup().to_numpy()
+
+    def _place_codes(self, layout: Summaries, code: Floats) -> None:
+        """Find which codes are static, which repeat, and which hold the id."""
+        at_origin = self._since(layout.origin) == 0
+        later = np.isin(np.arange(len(layout.labels.labels)), code[~at_origin])
+        usual = Gate(self.subject[at_origin], int(0.99 * len(self))).shared(code[at_origin])
+        taken = {INTERVAL, *map(str, self.rows), *map(str, self.roster.people.values())}
+        for i, label in enumerate(map(str, layout.labels.labels)):
+            name = f"{label} (code)" if label in taken else label
+            pairs = zip(self._cells("value")[code == i], self.rows[self.id][code == i], strict=True)
+            if all(label_key(value) == label_key(id) for value, id in pairs):
+                layout.ids.append(i)
+            elif not later[i]:
+                layout.opening[i] = name
+            else:
+                layout.repeated[i] = name
+                if i in usual and not later.all():
+                    layout.opening[i] = f"{name} (at origin)"
 
     def _summaries(self, width: Any, count: int | None, summary: str) -> Summaries:
         if summary not in SUMMARIES:
             raise InputError(f"The summary must be one of {', '.join(SUMMARIES)}.")
-        labels, origin = self.shared_labels("code", self.gate), self.resolve(None)
+        labels = self._shared_labels("code", self.gate)
         if not labels.labels:
             raise InputError(
-                f"No code in column '{self._columns['code']}' is shared by {self.min_subjects} "
-                "subjects: check that it names what was measured."
+                f"No code in column '{self.columns['code']}' is shared by "
+                f"{self.gate.min_subjects} subjects: check that it names what was measured."
             )
-        return Summaries(
-            time=self._columns["time"],
-            clock=self.clock,
-            code=self._columns["code"],
-            labels=labels,
+        code = labels.read(self._cells("code"))
+        layout = Summaries(
+            origin=self._origin(),
             id=self.id,
-            text=not pd.api.types.is_numeric_dtype(self.cells("value")),
-            origin=origin,
-            width=self._usual_width(labels.read(self.cells("code")))
-            if width is None
-            else self.clock.length(width),
+            time=self._time,
+            code=self.columns["code"],
+            clock=self.clock,
+            labels=labels,
+            rare=bool(np.isnan(code).any()),
+            text=not pd.api.types.is_numeric_dtype(self._cells("value")),
+            width=self._usual_width(code) if width is None else self.clock.length(width),
             count=None if count is None else check_count(count),
             summary=summary,
-            interval=f"({INTERVAL})"
-            if INTERVAL in (*self._rows, *self.roster.people)
-            else INTERVAL,
-            **self._column_roles(labels),
-            **self._code_roles(labels, origin),
+            interval=f"({INTERVAL})" if INTERVAL in (*self.rows, *self._people) else INTERVAL,
+            own=[self.columns["value"]],
         )
+        self._place_columns(layout, code)
+        self._place_codes(layout, code)
+        return layout
 
     def _visits(self, layout: Summaries, other: Self) -> pd.DataFrame:
-        statics = other.statics(self.roster, layout.origin)
-        return layout.table(
-            statics, other.subject, other._rows, other.times, other._since(layout.origin)
-        )
+        statics, since = other.statics(self.roster, layout.origin), other._since(layout.origin)
+        return layout.table(statics, other.subject, other.rows, other.times, since)
+
+    def visits(self, other: Self) -> pd.DataFrame:
+        return self._visits(self.cohort.codec.rows, other)
 
     def to_intervals(
         self,
@@ -163,28 +145,14 @@ class Measurements(Log):
         summary: str | None = None,
     ) -> Cohort:
         """A cohort with a visit per interval and a column per code. `from_intervals` goes back."""
-        layout = self._summaries(*self.chosen(width=width, count=count, summary=summary))
-        table, form = with_attrs(self._visits(layout, self), self.attrs), self.clock.form
-        own = {
-            "kinds": {layout.time: "time"},
-            "dates": {layout.time: form.pattern} if form.pattern else {},
-            "varying": [layout.time, *layout.repeated.values()],
-        }
-        cohort = Cohort(table, self.id, layout.interval, **self.cohort_options(table.columns, own))
-        cohort.rulebook.declared.extend(
-            [
-                layout.inside_interval(
-                    cohort, self.clock.lattice(np.r_[self._since(layout.origin), layout.width])
-                )
-            ]
-        )
-        explain_blanks(cohort)
-        cohort.codec = self.codec(layout)
-        return cohort
+        layout = self._summaries(*self._chosen(width=width, count=count, summary=summary))
+        table, varying = self._visits(layout, self), [self._time, *layout.repeated.values()]
+        cohort = self._as_cohort(table, layout.interval, {self._time: "time"}, varying)
+        unit = self.clock.lattice(np.r_[self._since(layout.origin), layout.width])
+        cohort.rulebook.declared.append(layout.inside_interval(cohort.schema, unit))
+        explain_blanks(cohort.rulebook)
+        return cohort.encoding(self._codec(layout))
 
     @cached_property
     def cohort(self) -> Cohort:
         return self.to_intervals()
-
-    def visits(self, other: Self) -> pd.DataFrame:
-        return self._visits(self.cohort.codec.rows, other)

@@ -7,18 +7,17 @@ __all__ = ['SUMMARIES', 'RARE', 'Summaries']
 
 # %% ../../../nbs/kinds/logs/09_summaries.ipynb #002560df
 from collections.abc import Hashable
+from dataclasses import field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ...columns.forms import Form, label_key
-from ...errors import InputError
-from ..cohort.table import Cohort
+from ...columns.schema import Schema
 from .clock import Clock
-from .codec import Origin
-from .intervals import INTERVAL
-from .roster import with_blanks
+from .log import RowLayout
+from .roster import as_visits, columns_of, with_blanks
 from ...panel import Floats, Ints, run_starts
 from ...rules.core import Band
 from ...saving.registry import saved
@@ -35,135 +34,103 @@ def _summarised(cells: pd.Series, visit: Ints, n: int, summary: str) -> pd.Serie
 
 
 @saved("Summaries")
-class Summaries:
+class Summaries(RowLayout):
     """How a measurement log is laid out."""
 
-    time: Hashable
-    clock: Clock
-    code: Hashable
-    labels: Form  # the codes that enough subjects have
-    own: list[Hashable]  # the value, and the other columns that differ from result to result
-    by_visit: list[Hashable]
-    by_code: dict[Hashable, list[Any]]
-    opening: dict[int, str]  # codes at the origin, and their static columns
-    repeated: dict[int, str]  # codes after it, and their columns
-    ids: list[int]  # codes whose value is the subject's id
-    rare: bool  # whether there are other codes
     id: Hashable
+    time: Hashable
+    code: Hashable
+    clock: Clock
+    labels: Form  # the codes that enough subjects have
+    rare: bool  # whether there are other codes
     text: bool  # whether values are stored as text
-    origin: Origin
     width: float
     count: int | None
     summary: str
-    interval: str = INTERVAL  # the header of the intervals' numbers
+    interval: str  # the header of the intervals' numbers
+    own: list[Hashable]  # the value, and the other columns that differ from result to result
+    by_visit: list[Hashable] = field(default_factory=list)
+    by_code: dict[Hashable, list[Any]] = field(default_factory=dict)
+    opening: dict[int, str] = field(default_factory=dict)  # codes at the origin: static columns
+    repeated: dict[int, str] = field(default_factory=dict)  # codes after it, and their columns
+    ids: list[int] = field(default_factory=list)  # codes whose value is the subject's id
 
-    def _names(self, name: str) -> dict[Hashable, str]:
-        return {column: f"{name}: {column}" if i else name for i, column in enumerate(self.own)}
+    def _titles(self, name: str) -> list[str]:
+        return [name, *(f"{name}: {column}" for column in self.own[1:])]
+
+    def _columns(
+        self, codes: dict[int, str], rows: pd.DataFrame, visit: Ints, n: int, summary: str
+    ) -> dict[Hashable, Any]:
+        """The columns of these codes for `n` visits. Only the value itself takes the `summary`."""
+        code, columns = self.labels.read(rows[self.code]), dict[Hashable, Any]()
+        for i, name in codes.items():
+            own = np.flatnonzero(code == i)
+            for column, title in zip(self.own, self._titles(name), strict=True):
+                how = summary if title == name else "last"
+                columns[title] = _summarised(rows[column].iloc[own], visit[own], n, how)
+        return columns
 
     def table(
         self, statics: pd.DataFrame, subject: Ints, rows: pd.DataFrame, times: Floats, since: Floats
     ) -> pd.DataFrame:
-        """The cohort's table."""
-        if missing := [name for name in self.own + self.by_visit if name not in rows]:
-            raise InputError(f"One of the logs lacks the column '{missing[0]}': add it.")
+        """The cohort's table. `since` has the `times` as counted from the origin."""
+        rows = columns_of(rows, [self.code, *self.own, *self.by_visit])
         values = rows[self.own[0]].astype(str) if self.text else rows[self.own[0]]
         order = np.lexsort((pd.factorize(values, sort=True)[0], times, subject))
         subject, rows, times, since = subject[order], rows.iloc[order], times[order], since[order]
-        code, interval = (
-            self.labels.read(rows[self.code]),
-            np.floor((since / self.width).round(9)).astype(int) + 1,
-        )
-        opens = (since == 0) & np.isin(code, list(self.opening))
-        later = (
-            ~opens
-            & ~np.isin(code, self.ids)
-            & (True if self.count is None else (interval >= 1) & (interval <= self.count))
-        )
-        new = later.copy()
-        new[later] = run_starts(subject[later], interval[later])
-        absent = np.setdiff1d(np.arange(len(statics)), subject[new])
-        visit, whose = new.cumsum() - 1, np.r_[subject[new], absent]
-        cells: dict[Hashable, Any] = dict(statics.iloc[whose].reset_index(drop=True).items())
-        for i, name in self.opening.items():
-            own = np.flatnonzero(opens & (code == i))
-            for column, title in self._names(name).items():
-                cells[title] = _summarised(
-                    rows[column].iloc[own], subject[own], len(statics), "last"
-                ).array.take(whose)
-        cells[self.interval] = np.r_[interval[new], np.ones(len(absent), int)]
-        cells[self.time] = self.clock.write(np.r_[times[new], self.origin.times(statics)[absent]])
-        first = np.r_[np.flatnonzero(new), np.full(len(absent), -1)]
-        cells |= dict(with_blanks(rows[self.by_visit], first).items())
-        for i, name in self.repeated.items():
-            own = np.flatnonzero(later & (code == i))
-            for column, title in self._names(name).items():
-                cells[title] = _summarised(
-                    rows[column].iloc[own],
-                    visit[own],
-                    len(whose),
-                    self.summary if title == name else "last",
-                )
-        if self.rare:
-            cells[RARE] = np.where(
-                np.isin(np.arange(len(whose)), visit[later & np.isnan(code)]), 1.0, np.nan
-            )
-        return pd.DataFrame(cells).iloc[np.argsort(whose, kind="stable")].reset_index(drop=True)
+        code = self.labels.read(rows[self.code])
+        interval = np.floor((since / self.width).round(9)).astype(int) + 1
 
-    def inside_interval(self, cohort: Cohort, unit: float) -> Band:
-        """The rule that a visit's time lies in its interval."""
-        per, names = (
-            self.clock.per_encoded,
-            [self.time, self.interval, *([self.origin.column] if self.origin.clock else [])],
-        )
-        low, places = (
-            (self.origin.fixed - self.width) / per,
-            [cohort.schema.place(name) for name in names],
-        )
-        return Band(
-            places,
-            [1.0, -self.width / per, -1.0][: len(places)],
-            low,
-            low + (self.width - (unit or self.width / 1e6)) / per,
-        )
+        opens = (since == 0) & np.isin(code, list(self.opening))
+        opening = self._columns(self.opening, rows[opens], subject[opens], len(statics), "last")
+        statics = pd.concat([statics, pd.DataFrame(opening)], axis=1)
+
+        later = ~opens & ~np.isin(code, self.ids)
+        if self.count is not None:
+            later &= (interval >= 1) & (interval <= self.count)
+        new = run_starts(subject[later], interval[later])
+        first, visit = np.flatnonzero(later)[new], new.cumsum() - 1
+        cells = {self.interval: interval[first], self.time: times[first]}
+        cells.update(with_blanks(rows[self.by_visit], first).items())
+        cells |= self._columns(self.repeated, rows[later], visit, len(first), self.summary)
+        if self.rare:
+            cells[RARE] = np.where(np.bincount(visit, np.isnan(code[later])), 1.0, np.nan)
+        table = as_visits(statics, subject[first], pd.DataFrame(cells))
+        times = table[self.time].fillna(pd.Series(self.origin.times(table))).to_numpy()
+        table[self.time] = self.clock.write(times)
+        return table
+
+    def inside_interval(self, schema: Schema, unit: float) -> Band:
+        """The rule that a visit's time lies in its interval. Times are multiples of `unit`."""
+        per = self.clock.per_encoded
+        weights = {self.time: 1.0, self.interval: -self.width / per}
+        if self.origin.clock:
+            weights[self.origin.column] = -1.0
+        low = (self.origin.fixed - self.width) / per
+        high = low + (self.width - (unit or self.width / 1e6)) / per
+        return Band([schema.place(name) for name in weights], list(weights.values()), low, high)
+
+    def _results(self, visits: pd.DataFrame, titles: list[Any]) -> pd.DataFrame:
+        results = visits[titles].set_axis(self.own[: len(titles)], axis=1).dropna(how="all")
+        return results.astype(object) if self.text else results
 
     def restore(
-        self, long: pd.DataFrame, subject: Ints, statics: pd.DataFrame, rng: np.random.Generator
+        self, long: pd.DataFrame, subject: Ints, zero: Floats, rng: np.random.Generator
     ) -> tuple[Ints, pd.DataFrame]:
-        first, times = np.unique(subject, return_index=True)[1], self.clock.read(long[self.time])
-        at_origin, everywhere = self.origin.times(statics)[subject], np.arange(len(long))
-        parts: list[Any] = [
-            (i, first, at_origin, long[[self.id]].set_axis(self.own[:1], axis=1)) for i in self.ids
-        ]
-        for codes, *where in ((self.opening, first, at_origin), (self.repeated, everywhere, times)):
-            parts += [
-                (i, *where, long[list(self._names(name).values())].set_axis(self.own, axis=1))
-                for i, name in codes.items()
-            ]
-        frames, keys = [], []
-        for i, visits, when, results in parts:
-            filled = visits[results.iloc[visits].notna().any(axis=1)]
-            frames.append(results.iloc[filled])
-            keys.append((filled, when[filled], np.full(len(filled), float(i))))
+        first = long[run_starts(subject)]
+        parts = {(float(i), True): self._results(first, [self.id]) for i in self.ids}
+        for codes, visits, static in (self.opening, first, True), (self.repeated, long, False):
+            parts |= {(i, static): self._results(visits, self._titles(codes[i])) for i in codes}
         if self.rare:
-            filled = np.flatnonzero(long[RARE].notna())
-            frames.append(pd.DataFrame(index=filled))
-            keys.append((filled, times[filled], np.full(len(filled), np.nan)))
-        visit, when, code = map(np.concatenate, zip(*keys, strict=True))
-        order = np.lexsort((when, subject[visit]))
-        visit, code = visit[order], code[order]
-        rows = (
-            pd.concat(
-                [frame.astype(object) if self.text else frame for frame in frames],
-                ignore_index=True,
-            )
-            .iloc[order]
-            .reset_index(drop=True)
-        )
+            parts[np.nan, False] = long.loc[long[RARE].notna(), []]
+        rows = pd.concat(parts)
+        code, at_origin, visit = (rows.index.get_level_values(i).to_numpy() for i in range(3))
+        times = np.where(at_origin, zero[subject[visit]], self.clock.read(long[self.time])[visit])
+        rows = rows.reset_index(drop=True).join(with_blanks(long[self.by_visit], visit))
         if self.text:
             rows[self.own[0]] = rows[self.own[0]].map(label_key, na_action="ignore")
-        rows[self.time], rows[self.code] = self.clock.write(when[order]), self.labels.write(code)
+        rows[self.time], rows[self.code] = self.clock.write(times), self.labels.write(code)
         for name, values in self.by_code.items():
             rows[name] = Form("label", "object", values).write(code)
-        return subject[visit], pd.concat(
-            [rows, long[self.by_visit].iloc[visit].reset_index(drop=True)], axis=1
-        )
+        order = np.lexsort((times, subject[visit]))
+        return subject[visit][order], with_blanks(rows, order)
