@@ -45,14 +45,11 @@ def read_donald(source: FilePath | pd.DataFrame) -> Cohort:
 def donald_layout(cohort: Cohort) -> pd.DataFrame:
     """A cohort from `simulate_nutrition` in the study's layout."""
     wide = cohort.to_wide()
-    columns = {
-        "pers_ID": wide.pers_ID,
-        "SA_fam_ID_VIS00": wide.fam_ID,
-        "SA_sex_VIS00": (wide.sex == "female").astype(int),
+    people = {"pers_ID": wide.pers_ID, "SA_fam_ID_VIS00": wide.fam_ID}
+    visits = {
+        f"{module}_{variable}_VIS{visit:02}": wide[f"{variable}_{visit}"]
+        for module, variables in _MODULES.items()
+        for variable in variables
+        for visit in range(16)
     }
-    for module, variables in _MODULES.items():
-        for variable in variables:
-            columns |= {
-                f"{module}_{variable}_VIS{v:02}": wide[f"{variable}_{v}"] for v in range(16)
-            }
-    return pd.DataFrame(columns)
+    return pd.DataFrame(people | {"SA_sex_VIS00": (wide.sex == "female").astype(int)} | visits)

@@ -17,13 +17,9 @@ from ..panel import Floats, Ints
 VISITS, STUDY_YEARS = 16, 31
 
 # %% ../../nbs/datasets/00_nutrition.ipynb #2ade6ee8
-TRENDS = pd.DataFrame(
-    {
-        "zuzu_p": [14.0, 0.3, -0.8, 0.2, 0.5, -0.5, -0.7],
-        "ZUCK_p": [28.0, -1.3, -0.4, 0.15, 0.05, -0.1, -0.05],
-    },
-    index=["intercept", "age", "age2", "age3", "time", "time2", "time3"],
-)
+TRENDS = pd.DataFrame(index=["intercept", "age", "age2", "age3", "time", "time2", "time3"])
+TRENDS["zuzu_p"] = [14.0, 0.3, -0.8, 0.2, 0.5, -0.5, -0.7]
+TRENDS["ZUCK_p"] = [28.0, -1.3, -0.4, 0.15, 0.05, -0.1, -0.05]
 
 
 def true_mean(variable: str, age: Floats, time: Floats) -> Floats:
@@ -45,16 +41,9 @@ def _visits(n: int, rng: np.random.Generator) -> pd.DataFrame:
     seen = running & (visit >= entry) & stays & (rng.random((n, VISITS)) < keen)
     seen[np.arange(n), running.argmax(axis=1)] |= ~seen.any(axis=1)
     child, at = np.nonzero(seen)
-    return pd.DataFrame(
-        {
-            "pers_ID": child + 1,
-            "fam_ID": family[child] + 1,
-            "sex": rng.choice(["female", "male"], n)[child],
-            "visit": at,
-            "alter": age[seen],
-            "time": time[seen],
-        }
-    )
+    sex = rng.choice(["female", "male"], n)
+    visits = pd.DataFrame({"pers_ID": child + 1, "fam_ID": family[child] + 1, "sex": sex[child]})
+    return visits.assign(visit=at, alter=age[seen], time=time[seen])
 
 
 class _Noise:
@@ -80,9 +69,7 @@ class _Noise:
 def _diet(age: Floats, time: Floats, boy: Floats, noise: _Noise) -> dict[str, Floats]:
     sweet = noise(1.3, 1.5, 2.3)
     added = (true_mean("zuzu_p", age, time) + sweet).clip(0.5).round(2)
-    sugar = np.maximum(true_mean("ZUCK_p", age, time) + sweet + noise(1, 1.2, 2), added + 1).round(
-        2
-    )
+    sugar = (true_mean("ZUCK_p", age, time) + sweet + noise(1, 1.2, 2)).clip(added + 1).round(2)
     free = (added + (sugar - added) * expit(noise(0.3, 0.3, 0.5) - 1)).round(2)
     protein = (13 - 0.15 * sweet + noise(0.6, 0.7, 1.3)).round(2)
     fat = (35 - 0.45 * sweet - 0.08 * (time - 15) + noise(1.5, 1.5, 3)).round(2)
