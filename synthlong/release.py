@@ -14,8 +14,8 @@ from typing import Any, Literal
 
 import pandas as pd
 
+from .analysis.pair import Pair
 from .analysis.refit import Analysis
-from .columns.frames import listed
 from .errors import InputError
 from .evaluation.evidence import Evidence
 from .evaluation.privacy.audit import audit_release
@@ -97,8 +97,7 @@ def synthesize(
         random_stream(seed),
         math.inf if leaving == "model" else max(leaving, len(synthetic)),
     )
-    audit = audit_release(real, synthetic, model, size, budget, rng)
-    evidence = Evidence(
-        real, synthetic, None, audit, listed(by), listed(analyses), listed(predict), rng
-    )
+    pair = Pair(real, synthetic)
+    audit = audit_release(pair, model, size, budget, rng)
+    evidence = Evidence(pair, audit, rng, by, analyses, predict)
     return Release(synthetic, Report(evidence, synthetic, guard=model.guard_), model)

@@ -62,7 +62,7 @@ def test_blanks_like_the_real_ones_break_no_rule(share):
     real = sl.Cohort(thinned(ledger(0), ["a", "b"], share), "id", "wave", rules="total == a + b")
     for seed in range(1, 9):
         other = thinned(ledger(seed, 150 + seed), ["a", "b"], share)
-        assert check_dependencies(Pair(real, other)).broken == 0
+        assert check_dependencies(Pair(real, other)).figures["broken"] == 0
 
 
 def test_a_column_of_one_visit_is_not_scored_on_the_others():
@@ -75,7 +75,8 @@ def test_a_column_of_one_visit_is_not_scored_on_the_others():
 def test_columns_that_never_meet_give_no_perfect_correlation():
     table = ledger(0, 60)[["id", "wave", "a"]]
     real = sl.Cohort(table.assign(a=table.a.where(table.id % 4 == table.wave)), "id", "wave")
-    assert np.isnan(compare_correlations(Pair(real, table), np.random.default_rng(0)).error)
+    figures = compare_correlations(Pair(real, table), np.random.default_rng(0)).figures
+    assert np.isnan(figures["correlation_error"])
     with pytest.warns(sl.StatisticalWarning, match="undefined"):
         assert np.isnan(sl.paper_metrics(real, table)["correlation_error"])
 

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .mixed import Estimates
 from ..errors import InputError
+from ..stats.mixed import Estimates
 
 # %% ../../nbs/analysis/01_pooling.ipynb #523219db
 def pool(

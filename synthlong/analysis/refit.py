@@ -15,31 +15,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from scipy import stats
 
-from synthlong.analysis.mixed import (
-    Estimates,
-    design,
-    mixed_from_table,
-    model_frame,
-    outcome_and_terms,
-)
+from .mixed import design, mixed_from_table, model_frame, outcome_and_terms
 from .pair import Pair, Side
 from ..columns.forms import label_key
+from ..columns.gate import Gate
 from ..errors import InputError, find_column
-from ..kinds.cohort.table import Cohort
-from ..plots.style import COLOURS, LINES, Plot, shorten
+from ..kinds.data import Data
+from ..panel import Floats, Ints, Mask
+from ..plots.style import LINES, SYNTHETIC, Plot, shorten
+from ..stats.mixed import Estimates, independent
 from ..stats.quantiles import fit_marginal
 
 FAMILIES = {"gaussian": "Gaussian", "binomial": "Binomial", "poisson": "Poisson", "gamma": "Gamma"}
 
 # %% ../../nbs/analysis/03_refit.ipynb #3ea3988b
-def _independent(x: pd.DataFrame) -> pd.DataFrame:
-    """Without terms that follow from earlier ones: statsmodels would give them numbers too."""
-    size = np.abs(np.diag(np.linalg.qr(x, "r")))
-    own = size > 1e-9 * np.linalg.norm(x, axis=0)[: len(size)]
-    return x if own.all() else _independent(x.drop(columns=x.columns[own.argmin()]))
-
-# %% ../../nbs/analysis/03_refit.ipynb #2576ddbe
 @dataclass
 class Mixed:
     """A linear mixed model, as in `fit_mixed`."""
@@ -48,13 +39,8 @@ class Mixed:
     random: str = "1"
 
     def fit(self, side: Side) -> Any:
-        subject = side.panel.subject
-        group = (
-            side.panel.group[subject]
-            if side.panel.group.max() + 1 < side.panel.n_subjects
-            else None
-        )
-        return mixed_from_table(side.table, self.formula, subject, group, self.random)
+        nested = side.panel.group.max() + 1 < len(side)
+        return mixed_from_table(side.table, side.panel, self.formula, self.random, nested)
 
 
 @dataclass
@@ -64,35 +50,30 @@ class Glm:
     formula: str
     family: str = "gaussian"  # or "binomial", "poisson", "gamma" (with a log link)
 
-    def _parts(self, side: Side) -> tuple[np.ndarray, pd.DataFrame, np.ndarray, Any]:
+    def fit(self, side: Side) -> Any:
         from statsmodels.genmod import families
 
         if self.family not in FAMILIES:
-            raise InputError(
-                f"There is no family '{self.family}': choose from {', '.join(FAMILIES)}."
-            )
-        frame = model_frame(side.table, self.formula)
-        y, x = outcome_and_terms(self.formula, frame)
+            known = ", ".join(FAMILIES)
+            raise InputError(f"There is no family '{self.family}': choose from {known}.")
+        y, x = outcome_and_terms(self.formula, model_frame(side.table, self.formula))
         link = families.links.Log() if self.family == "gamma" else None
-        family = getattr(families, FAMILIES[self.family])(link)
-        return y, _independent(x), side.panel.subject[frame.index], family
+        family, subject = getattr(families, FAMILIES[self.family]), side.panel.subject[x.index]
+        return self._solve(y, x.iloc[:, independent(x.to_numpy())], subject, family(link))
 
-    def fit(self, side: Side) -> Any:
+    def _solve(self, y: Floats, x: pd.DataFrame, subject: Ints, family: Any) -> Any:
         from statsmodels.genmod.generalized_linear_model import GLM
 
-        y, x, subject, family = self._parts(side)
         return GLM(y, x, family).fit(cov_type="cluster", cov_kwds={"groups": subject})
 
 
-@dataclass
 class Gee(Glm):
     """Generalised estimating equations, with exchangeable correlation within subjects."""
 
-    def fit(self, side: Side) -> Any:
+    def _solve(self, y: Floats, x: pd.DataFrame, subject: Ints, family: Any) -> Any:
         from statsmodels.genmod.cov_struct import Exchangeable
         from statsmodels.genmod.generalized_estimating_equations import GEE
 
-        y, x, subject, family = self._parts(side)
         return GEE(y, x, subject, family=family, cov_struct=Exchangeable()).fit()
 
 
@@ -104,60 +85,56 @@ class Cox:
     event: str  # true if follow-up ended in the event, such as "status == 2"
     by: str | None = None  # a column whose labels each get a Kaplan-Meier curve
 
-    def outcomes(
-        self, side: Side, formula: str
-    ) -> tuple[np.ndarray, np.ndarray, pd.DataFrame, pd.Index]:
+    def _outcomes(self, side: Side, formula: str) -> tuple[Floats, Mask, pd.DataFrame]:
         frame = model_frame(side.table.iloc[side.panel.starts], formula, self.event)
         time, x = outcome_and_terms(formula, frame)
-        event = np.asarray(design(f"0 + I(1.0 * ({self.event}))", frame))[:, 0] > 0
-        x = _independent(x)
-        return time, event, x.loc[:, x.nunique() > 1], frame.index
+        return time, design(f"0 + I(1.0 * ({self.event}))", frame).to_numpy()[:, 0] > 0, x
 
     def fit(self, side: Side) -> Estimates:
         from statsmodels.duration.hazard_regression import PHReg
 
-        time, event, x, _ = self.outcomes(side, self.formula)
+        time, event, x = self._outcomes(side, self.formula)
+        x = x.iloc[:, independent(x.to_numpy())].loc[:, lambda terms: terms.nunique() > 1]
         fit = PHReg(time, x, event, ties="efron").fit()
         return Estimates(pd.Series(fit.params, x.columns), pd.Series(fit.bse, x.columns))
+
+    def cases(self, side: Side) -> pd.DataFrame:
+        """Each subject's follow-up, its end and its curve, by the subject's first row."""
+        time, event, x = self._outcomes(side, self.formula.partition("~")[0] + "~ 1")
+        label = side.table[find_column(self.by, side.table)][x.index].tolist() if self.by else "all"
+        return pd.DataFrame({"time": time, "event": event, "label": label}, x.index)
 
 
 type Analysis = str | Mixed | Glm | Cox | Callable[[pd.DataFrame], Any]
 
 # %% ../../nbs/analysis/03_refit.ipynb #4fcb92fa
+def _safe_times(time: Floats, event: Mask, gate: Gate) -> list[float]:
+    times = [0.0]
+    for point in fit_marginal(time[event], gate[event]).quantile(np.linspace(0, 1, 41)):
+        end = float(f"{point:.3g}")
+        if gate.passes(event & (time > times[-1]) & (time <= end)) and gate.passes(time > end):
+            times.append(end)
+    return times
+
+
+def _kaplan_meier(cases: pd.DataFrame, times: list[float]) -> Floats:
+    if not len(cases):
+        return np.full(len(times), np.nan)
+    ends = stats.CensoredData.right_censored(cases.time, ~cases.event)
+    return stats.ecdf(ends).sf.evaluate(times)
+
+
 def survival_curves(pair: Pair, cox: Cox) -> pd.DataFrame:
     """Real and synthetic survival by label, at times that give nobody away."""
-    from statsmodels.duration.survfunc import SurvfuncRight
-
-    rows, cases = [], {}
-    for name, side in pair.sides.items():
-        time, event, _, index = cox.outcomes(side, cox.formula.partition("~")[0] + "~ 1")
-        label = side.table[find_column(cox.by, side.table)][index].to_numpy() if cox.by else "all"
-        cases[name] = pd.DataFrame(
-            {"time": time, "event": event, "label": label, "row": np.asarray(index)}
-        )
-    for label, real in cases["real"].groupby("label"):
-        gate = pair.real.gate[real.row.to_numpy()]
-        ended, endings = real.time[real.event].to_numpy(), gate[real.event.to_numpy()]
-        if not endings.passes(times=2):
-            continue
-        times = [0.0]
-        smooth = fit_marginal(ended, endings).quantile(np.linspace(0, 1, 41))
-        for end in (float(f"{point:.3g}") for point in smooth):
-            if endings.passes((ended > times[-1]) & (ended <= end)) and gate.passes(
-                real.time.to_numpy() > end
-            ):
-                times.append(end)
-        curves = {"label": label, "time": times}
-        for name, everyone in cases.items():
-            own = everyone[everyone.label == label]
-            curves[name] = np.full(len(times), 1.0 if len(own) else np.nan)
-            if own.event.any():
-                curve = SurvfuncRight(own.time, own.event)
-                curves[name] = np.r_[1, curve.surv_prob][
-                    np.searchsorted(curve.surv_times, times, "right")
-                ]
-        rows.append(pd.DataFrame(curves))
-    return pd.concat(rows) if rows else pd.DataFrame(columns=["label", "time", "real", "synthetic"])
+    real, fake = map(cox.cases, pair)
+    rows = []
+    for label, own in real.groupby("label"):
+        event, gate = own.event.to_numpy(), pair.real.gate[own.index.to_numpy()]
+        if gate.passes(event, 2):
+            times = _safe_times(own.time.to_numpy(), event, gate)
+            curves = _kaplan_meier(own, times), _kaplan_meier(fake[fake.label == label], times)
+            rows += [(label, *step) for step in zip(times, *curves, strict=True)]
+    return pd.DataFrame(rows, columns=["label", "time", "real", "synthetic"])
 
 # %% ../../nbs/analysis/03_refit.ipynb #1ff5cbb7
 @dataclass
@@ -179,22 +156,13 @@ class Refit:
         """A forest plot. Each term is centred on its real estimate, in real standard errors."""
 
         def draw(figure: Figure) -> None:
-            ax, table = figure.subplots(), self.table
-            at, reach = np.arange(len(table)), 1.96 * table.synthetic_se / table.real_se
-            ax.errorbar(0 * at, at - 0.15, xerr=1.96, fmt="o", color=COLOURS["real"], label="real")
-            ax.errorbar(
-                table["shift"],
-                at + 0.15,
-                xerr=reach,
-                fmt="s",
-                color=COLOURS["synthetic"],
-                label="synthetic",
-            )
+            ax, table, at = figure.subplots(), self.table, np.arange(len(self.table))
+            shift, reach = table["shift"], 1.96 * table.synthetic_se / table.real_se
+            ax.errorbar(0 * at, at - 0.15, xerr=1.96, fmt="o", **LINES["real"])
+            ax.errorbar(shift, at + 0.15, xerr=reach, fmt="s", color=SYNTHETIC, label="synthetic")
             ax.set_yticks(at, [shorten(term) for term in table.index])
-            ax.set(
-                xlabel="distance from the real estimate, in standard errors",
-                ylim=(len(at) - 0.5, -1.3),
-            )
+            ax.set_ylim(len(at) - 0.5, -1.3)
+            ax.set_xlabel("distance from the real estimate, in standard errors")
             ax.legend(ncols=2, loc="upper center")
 
         return Plot(f"Estimates of {self.title}", draw, (5.6, 1.2 + 0.3 * len(self.table)))
@@ -220,74 +188,66 @@ class Refit:
         return self.table.to_html(float_format="{:.3g}".format)
 
 # %% ../../nbs/analysis/03_refit.ipynb #bcfd3630
-def _estimates(analysis: Analysis, side: Side) -> tuple[Estimates, list[str], float]:
-    """The estimates, doubts about them, and the share of rows that they rest on."""
+def _estimates(analysis: Any, side: Side, notes: list[str]) -> Estimates:
+    """One side's estimates. Doubts about them are added to `notes`."""
     with warnings.catch_warnings(action="ignore"):  # what matters is read from the result
-        fit = analysis(side.table.copy()) if callable(analysis) else analysis.fit(side)  # type: ignore[union-attr]
+        fit = analysis(side.table.copy()) if callable(analysis) else analysis.fit(side)
+    if not getattr(fit, "converged", True):
+        notes.append(f"The {side.name} fit did not converge.")
+    if getattr(fit, "singular", False):
+        notes.append(f"The {side.name} fit is singular.")
     params = pd.Series(getattr(fit, "params", fit), dtype=float)
-    bse = pd.Series(getattr(fit, "bse", np.nan), params.index, dtype=float)
-    doubts = {
-        "did not converge": not getattr(fit, "converged", True),
-        "is singular": getattr(fit, "singular", False),
-    }
-    used = len(model_frame(side.table, getattr(analysis, "formula", ""))) / len(side.table)
-    return Estimates(params, bse), list(filter(doubts.get, doubts)), used
+    return Estimates(params, pd.Series(getattr(fit, "bse", np.nan), params.index, dtype=float))
 
 
-def _shows_nobody(term: object, pair: Pair) -> bool:
-    """Whether each label in a term's name, as in `C(x)[T.7]`, is one that enough subjects share."""
-    labels = re.findall(r"\[T\.(.*?)\](?=:|$)|\)\[(.*?)\](?=:|$)", str(term))
-    return all(label_key(a or b).removesuffix(".0") in pair.shared_labels for a, b in labels)
+def _printable(terms: pd.Index, real: Side) -> Mask:
+    """Which terms' names, such as `C(x)[T.7]`, hold only labels that enough subjects share."""
+    shared = {"True", "False"}
+    for column, values in zip(real.schema.columns, real.panel.values.T, strict=True):
+        if not column.mint:
+            shared.update(label_key(column.cell(value)) for value in real.gate.shared(values))
+    named = (re.findall(r"(?:\[T\.|\)\[(?:T\.)?)(.*?)\](?=:|$)", str(term)) for term in terms)
+    return np.array([shared >= {label_key(x).removesuffix(".0") for x in n} for n in named], bool)
 
 
 def _compared(real: Estimates, fake: Estimates) -> pd.DataFrame:
     a, b = real.conf_int(), fake.conf_int()
     shared = (np.minimum(a.high, b.high) - np.maximum(a.low, b.low)).clip(lower=0)
     tested = real.bse.notna() & fake.bse.notna()
-    return pd.DataFrame(
-        {
-            "real": real.params,
-            "real_se": real.bse,
-            "synthetic": fake.params,
-            "synthetic_se": fake.bse,
-            "shift": (fake.params - real.params) / real.bse,
-            "overlap": (shared / (a.high - a.low) + shared / (b.high - b.low)) / 2,
-            "same_sign": np.sign(real.params) == np.sign(fake.params),
-            "same_significance": ((real.pvalues < 0.05) == (fake.pvalues < 0.05)) & tested,
-        }
-    )
+    columns = {
+        "real": real.params,
+        "real_se": real.bse,
+        "synthetic": fake.params,
+        "synthetic_se": fake.bse,
+        "shift": (fake.params - real.params) / real.bse,
+        "overlap": (shared / (a.high - a.low) + shared / (b.high - b.low)) / 2,
+        "same_sign": np.sign(real.params) == np.sign(fake.params),
+        "same_significance": ((real.pvalues < 0.05) == (fake.pvalues < 0.05)) & tested,
+    }
+    return pd.DataFrame(columns)
 
 
 def refit_pair(pair: Pair, analysis: Analysis) -> Refit:
     """`refit`, for tables that are already paired."""
     analysis = Mixed(analysis) if isinstance(analysis, str) else analysis
-    title = (
-        getattr(analysis, "__name__", "")
-        or f"{type(analysis).__name__}: {getattr(analysis, 'formula', '')}"
-    )
-    real, doubts, real_rows = _estimates(analysis, pair.real)
-    notes = [f"The real fit {doubt}." for doubt in doubts]
+    formula, notes = getattr(analysis, "formula", ""), list[str]()
+    title = getattr(analysis, "__name__", "") or f"{type(analysis).__name__}: {formula}"
+    real, ratio = _estimates(analysis, pair.real, notes), len(pair.fake) / len(pair.real)
     try:
-        fake, doubts, fake_rows = _estimates(analysis, pair.fake)
-        notes += [f"The synthetic fit {doubt}." for doubt in doubts]
-        if not 0.8 < fake_rows / real_rows < 1.25:
+        fake = _estimates(analysis, pair.fake, notes)
+        ours, theirs = (len(model_frame(side.table, formula)) / len(side.table) for side in pair)
+        if not 0.8 < theirs / ours < 1.25:
             notes.append(
-                f"Blanks leave {fake_rows:.0%} of the synthetic rows to fit on, and "
-                f"{real_rows:.0%} "
-                "of the real ones, so the intervals are not comparable."
+                f"Blanks leave {theirs:.0%} of the synthetic rows to fit on, and {ours:.0%} of the "
+                "real ones, so the intervals are not comparable."
             )
     except (ValueError, ArithmeticError, LookupError) as error:
         fake = Estimates(real.params * np.nan, real.bse * np.nan)
-        why = (
-            str(error).partition(":")[0] if isinstance(error, InputError) else type(error).__name__
-        )
+        why = str(error).split(":")[0] if isinstance(error, InputError) else type(error).__name__
         notes.append(f"The fit to the synthetic data failed ({why}).")
-    terms = [term for term in real.params.dropna().index if _shows_nobody(term, pair)]
-    ratio = pair.fake.panel.n_subjects / pair.real.panel.n_subjects
-    table = _compared(
-        Estimates(real.params[terms], real.bse[terms]),
-        Estimates(fake.params.reindex(terms), fake.bse.reindex(terms) * np.sqrt(ratio)),
-    )
+    terms = real.params.index
+    fake = Estimates(fake.params.reindex(terms), fake.bse.reindex(terms) * np.sqrt(ratio))
+    table = _compared(real, fake)[real.params.notna() & _printable(terms, pair.real)]
     if lost := table.synthetic.isna().sum():
         notes.append(f"{lost} of {len(table)} terms cannot be estimated from the synthetic data.")
     if table.real_se.isna().all():
@@ -296,6 +256,6 @@ def refit_pair(pair: Pair, analysis: Analysis) -> Refit:
     return Refit(title, table, float(np.sqrt(2 / np.pi * (1 + 1 / ratio))), notes, curves)
 
 
-def refit(real: Cohort, synthetic: Cohort | pd.DataFrame, analysis: Analysis) -> Refit:
+def refit(real: Data, synthetic: Data | pd.DataFrame, analysis: Analysis) -> Refit:
     """Run `analysis` on both cohorts, and compare."""
     return refit_pair(Pair(real, synthetic), analysis)

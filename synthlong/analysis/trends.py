@@ -6,80 +6,66 @@
 __all__ = ['TrendStudy', 'trend_studies', 'trend_study']
 
 # %% ../../nbs/analysis/04_trends.ipynb #fc7af075
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from math import comb
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from scipy.special import chdtrc
+from scipy.special import chdtrc, comb
 
 from ..columns.frames import listed
 from ..errors import InputError
 from ..generators.base import Generator
 from ..kinds.cohort.table import Cohort
-from ..panel import Floats, Panel
-from ..plots.style import COLOURS, LINES, Plot, shorten
+from ..panel import Floats
+from ..plots.style import LINES, SYNTHETIC, Plot, shorten
 from ..stats.mixed import solve_mixed
 from ..stats.quantiles import fit_marginal
 from ..stats.workers import random_stream, run_all
 
-# %% ../../nbs/analysis/04_trends.ipynb #3761fd6f
-@dataclass
-class _Polynomials:
-    """The model, on scales that are fixed by the real cohort."""
-
-    outcome: int
-    axes: dict[str, tuple[int, Floats]]  # each variable's place, and the points of its curve
-    degree: int
-    nested: bool
-
-    def _powers(self, values: Floats, points: Floats) -> Floats:
-        return ((values - points.mean()) / np.ptp(points))[:, None] ** np.arange(1, self.degree + 1)
-
-    def fit(self, panel: Panel, inflation: float) -> list[dict[str, Any]]:
-        """Each trend's curve, with the other trends held at their middle, and its tests."""
-        x = np.hstack(
-            [self._powers(panel.values[:, j], points) for j, points in self.axes.values()]
-        )
-        x, y = np.column_stack([np.ones(len(x)), x]), panel.values[:, self.outcome]
-        rows = np.isfinite(x).all(axis=1) & np.isfinite(y)
-        if rows.sum() <= x.shape[1]:
-            raise InputError(
-                "Too few rows have a value in the outcome and in every trend: use fewer trends, "
-                "or larger sizes."
-            )
-        subject, kept = pd.factorize(panel.subject[rows])
-        group = pd.factorize(panel.group[kept])[0] if self.nested else None
-        fit, found = solve_mixed(y[rows], x[rows], x[rows, :1], subject, group), []
-        if np.isnan(fit.beta).any():
-            raise InputError(
-                "The trends cannot be told apart: use a lower degree, or fewer of them."
-            )
-        for i, (name, (_, points)) in enumerate(self.axes.items()):
-            own = slice(1 + i * self.degree, 1 + (i + 1) * self.degree)
-            beta, covariance = fit.beta[own], fit.covariance[own, own]
-            wald, powers = beta @ np.linalg.solve(covariance, beta), range(1, self.degree + 1)
-            shift = -points.mean() / np.ptp(points)
-            plain = np.array(
-                [[comb(k, j) * shift ** max(k - j, 0) for k in powers] for j in powers]
-            )
-            z = plain @ beta / np.sqrt(np.diag(plain @ covariance @ plain.T))
-            found.append(
-                {
-                    "trend": name,
-                    "curve": fit.beta[0] + self._powers(points, points) @ beta,
-                    "significant": chdtrc(self.degree, wald) < 0.05,
-                    "all_terms": bool((np.abs(z) > 1.96).all()),
-                    "pooled": chdtrc(self.degree, wald / inflation) < 0.05,
-                    "converged": fit.converged,
-                }
-            )
-        return found
-
 # %% ../../nbs/analysis/04_trends.ipynb #f46cee63
+def _powers(values: Floats, points: Floats, degree: int) -> Floats:
+    return ((values - points.mean()) / np.ptp(points))[:, None] ** np.arange(1, degree + 1)
+
+
+def _fit_trends(
+    data: Cohort, outcome: str, axes: dict[str, Floats], degree: int, inflation: float
+) -> Iterator[dict[str, Any]]:
+    """Each trend's curve at the points of its axis, and its tests."""
+    panel, place = data.panel, data.schema.place
+    powers = [_powers(panel.values[:, place(name)], axes[name], degree) for name in axes]
+    y = panel.values[:, place(outcome)]
+    x = np.column_stack([np.ones(len(y)), *powers])
+    rows = np.isfinite(x).all(axis=1) & np.isfinite(y)
+    if rows.sum() <= x.shape[1]:
+        raise InputError(
+            "Too few rows have a value in the outcome and in every trend: use fewer trends, or "
+            "larger sizes."
+        )
+    terms, group = pd.DataFrame(x[rows]), None if data.group is None else panel.group
+    fit = solve_mixed(y[rows], terms, terms[[0]], panel.subject[rows], group)
+    if fit.params.hasnans:
+        raise InputError("The trends cannot be told apart: use a lower degree, or fewer of them.")
+    k = np.arange(1, degree + 1)
+    for i, (name, points) in enumerate(axes.items()):
+        own = k + i * degree
+        beta, covariance = fit.params[own].to_numpy(), fit.cov_params.loc[own, own].to_numpy()
+        wald = beta @ np.linalg.solve(covariance, beta)
+        plain = comb(k, k[:, None]) * (-points.mean() / np.ptp(points)) ** (k - k[:, None]).clip(0)
+        z = plain @ beta / np.sqrt(np.diag(plain @ covariance @ plain.T))
+        yield {
+            "trend": name,
+            "curve": fit.params[0] + _powers(points, points, degree) @ beta,
+            "significant": chdtrc(degree, wald) < 0.05,
+            "all_terms": bool((np.abs(z) > 1.96).all()),
+            "pooled": chdtrc(degree, wald / inflation) < 0.05,
+            "converged": fit.converged,
+        }
+
+# %% ../../nbs/analysis/04_trends.ipynb #e9ec236f
 @dataclass
 class TrendStudy:
     """Trends in the real cohort and in synthetic replicates."""
@@ -88,36 +74,45 @@ class TrendStudy:
     curves: pd.DataFrame  # by trend, size and x: real, mean, best, worst, and the 95% band
     shares: pd.DataFrame  # by trend and size; "real" is the real cohort's own result
 
-    def plot(
-        self,
-        extremes: bool = False,  # add the replicates nearest to the real curve and farthest from it
-    ) -> Plot:
-        trends, sizes = self.curves.trend.unique(), self.curves["size"].unique()
+    def plot(self, extremes: bool = False) -> Plot:
+        """The curves; with `extremes`, also the replicates nearest to the real one and farthest."""
+        trends, sizes = self.curves.trend.nunique(), self.curves["size"].nunique()
 
         def draw(figure: Figure) -> None:
-            axes = figure.subplots(len(trends), len(sizes), sharey="row", squeeze=False)
+            axes = figure.subplots(trends, sizes, sharey="row", squeeze=False)
             panels = self.curves.groupby(["trend", "size"], sort=False)
             for ax, ((trend, size), curve) in zip(axes.flat, panels, strict=True):
-                ax.fill_between(
-                    curve.x, curve.low, curve.high, color=COLOURS["synthetic"], alpha=0.2, lw=0
-                )
-                ax.plot(curve.x, curve.real, **LINES["real"])
-                ax.plot(curve.x, curve["mean"], **LINES["synthetic"])
-                for name, colour in (
-                    {"best": "#2b7a4b", "worst": "#b3261e"}.items() if extremes else []
-                ):
-                    ax.plot(curve.x, curve[name], ":", color=colour, label=f"{name} replicate")
-                share = self.shares.significant[trend, size]
+                x, share = curve.x, self.shares.significant[trend, size]
+                ax.fill_between(x, curve.low, curve.high, color=SYNTHETIC, alpha=0.2, lw=0)
+                ax.plot(x, curve.real, **LINES["real"])
+                ax.plot(x, curve["mean"], **LINES["synthetic"])
+                if extremes:
+                    ax.plot(x, curve.best, ":", color="#2b7a4b", label="best replicate")
+                    ax.plot(x, curve.worst, ":", color="#b3261e", label="worst replicate")
                 ax.set(xlabel=shorten(trend), ylabel=shorten(self.outcome))
                 ax.set_title(f"{size:,} subjects: {share:.0%} significant")
             axes[0, 0].legend()
 
-        return Plot(f"Trends of {self.outcome}", draw, (3.3 * len(sizes), 2.4 * len(trends)))
+        return Plot(f"Trends of {self.outcome}", draw, (3.3 * sizes, 2.4 * trends))
 
     def _repr_html_(self) -> str:
         return self.shares.to_html(float_format="{:.0%}".format)
 
 
+def _summarise(outcome: str, fits: pd.DataFrame, axes: dict[str, Floats]) -> TrendStudy:
+    is_real, curves = fits["size"] == "real", []
+    for trend, real in zip(axes, fits.curve[is_real], strict=True):
+        for size, own in fits[~is_real & (fits.trend == trend)].groupby("size"):
+            lines = np.array(own.curve.tolist())
+            low, high = np.quantile(lines, [0.025, 0.975], axis=0)
+            best, worst = lines[np.argsort(np.abs(lines - real).mean(axis=1))[[0, -1]]]
+            curve = pd.DataFrame({"trend": trend, "size": size, "x": axes[trend], "real": real})
+            mean = lines.mean(axis=0)
+            curves.append(curve.assign(mean=mean, best=best, worst=worst, low=low, high=high))
+    shares = fits.drop(columns=["curve", "outcome"]).groupby(["trend", "size"], sort=False).mean()
+    return TrendStudy(outcome, pd.concat(curves, ignore_index=True), shares.loc[list(axes)])
+
+# %% ../../nbs/analysis/04_trends.ipynb #618d1864
 def trend_studies(
     real: Cohort,
     model: Generator,  # fitted to `real`
@@ -131,40 +126,30 @@ def trend_studies(
     **drawing: Any,  # passed on to the model's `sample`, such as complete=True
 ) -> list[TrendStudy]:
     """Polynomial trends of each outcome, refitted on many synthetic replicates."""
-    schema, panel, axes = real.schema, real.panel, {}
-    outcomes, names = listed(outcomes), listed(over)
-    for name in [*outcomes, *names]:
+    schema, outcomes, axes = real.schema, listed(outcomes), {}
+    for name in [*outcomes, *listed(over)]:
         if not schema.columns[schema.place(name)].ordered:
             raise InputError(f"Column '{name}' is not a number, so it has no trend.")
-    if min(replicates, degree, len(names)) < 1:
+    for name in listed(over):
+        smooth = fit_marginal(real.panel.values[:, schema.place(name)], schema.gate(real.panel))
+        low, high = smooth.quantile(np.array([0.02, 0.98]))
+        axes[name] = np.linspace(low, high, 41)
+    if min(replicates, degree, len(axes)) < 1:
         raise InputError("A trend study needs at least one trend, one replicate and degree 1.")
-    for name in names:
-        j = schema.place(name)
-        ends = fit_marginal(panel.values[:, j], schema.gate(panel)).quantile(np.array([0.02, 0.98]))
-        axes[name] = j, np.linspace(ends[0], ends[1], 41)
-    fitters = [
-        _Polynomials(schema.place(name), axes, degree, real.group is not None) for name in outcomes
-    ]
+
+    def fitted(data: Cohort, size: int | str, inflation: float) -> Iterator[dict[str, Any]]:
+        for i, outcome in enumerate(outcomes):
+            for fit in _fit_trends(data, outcome, axes, degree, inflation):
+                yield fit | {"size": size, "outcome": i}
 
     def replicate(size: int, seed: int) -> list[dict[str, Any]]:
-        drawn, inflation = model.sample(size, seed=seed, **drawing).panel, size / len(real) + 1
-        return [
-            fit | {"size": size, "outcome": i}
-            for i, fitter in enumerate(fitters)
-            for fit in fitter.fit(drawn, inflation)
-        ]
+        return list(fitted(model.sample(size, seed=seed, **drawing), size, size / len(real) + 1))
 
-    rng = random_stream(seed)
-    tasks = [
-        (size, int(rng.integers(2**62))) for size in sizes or [len(real)] for _ in range(replicates)
-    ]
-    drawn = pd.DataFrame(
-        [fit for fits in run_all(replicate, tasks, n_jobs, "Replicates") for fit in fits]
-    )
-    return [
-        _summarise(name, fitter, panel, drawn[drawn.outcome == i].drop(columns="outcome"))
-        for i, (name, fitter) in enumerate(zip(outcomes, fitters, strict=True))
-    ]
+    rng, sizes = random_stream(seed), sizes or [len(real)]
+    tasks = [(size, int(rng.integers(2**62))) for size in sizes for _ in range(replicates)]
+    drawn = run_all(replicate, tasks, n_jobs, "Replicates")
+    fits = pd.DataFrame(chain(fitted(real, "real", 1), *drawn))
+    return [_summarise(name, fits[fits.outcome == i], axes) for i, name in enumerate(outcomes)]
 
 
 def trend_study(
@@ -172,23 +157,3 @@ def trend_study(
 ) -> TrendStudy:
     """`trend_studies` for one outcome."""
     return trend_studies(real, model, [outcome], *arguments, **options)[0]
-
-
-def _summarise(outcome: str, fitter: _Polynomials, real: Panel, drawn: pd.DataFrame) -> TrendStudy:
-    own, axes, curves = pd.DataFrame(fitter.fit(real, 1)).assign(size="real"), fitter.axes, []
-    for truth in own.itertuples():
-        for size, fits in drawn[drawn.trend == truth.trend].groupby("size"):
-            lines = np.array(fits.curve.tolist())
-            low, high = np.quantile(lines, [0.025, 0.975], axis=0)
-            curve = {"x": axes[truth.trend][1], "real": truth.curve, "mean": lines.mean(axis=0)}
-            best, worst = lines[np.argsort(np.abs(lines - truth.curve).mean(axis=1))[[0, -1]]]
-            curve |= {"best": best, "worst": worst}
-            curves.append(
-                pd.DataFrame(
-                    {"trend": truth.trend, "size": size, **curve, "low": low, "high": high}
-                )
-            )
-    shares = (
-        pd.concat([own, drawn]).drop(columns="curve").groupby(["trend", "size"], sort=False).mean()
-    )
-    return TrendStudy(outcome, pd.concat(curves, ignore_index=True), shares.loc[list(axes)])

@@ -19,36 +19,27 @@ from .detection import detect
 from .distributions import compare_distributions
 from ..generators.base import Generator
 from ..generators.methods import fit_and_sample
-from ..kinds.cohort.table import Cohort
+from ..kinds.data import Data
 from ..stats.workers import random_stream
 
 # %% ../../nbs/evaluation/11_comparison.ipynb #e134972b
 def compare(
-    real: Cohort,
-    candidates: Mapping[str, Generator | str | Cohort],  # generators, their names, or their output
-    analyses: Sequence[Analysis]
-    | str = (),  # each adds a column: the mean shift, in standard errors
+    real: Data,
+    candidates: Mapping[str, Generator | str | Data],  # generators, their names, or their output
+    analyses: Sequence[Analysis] | str = (),  # each adds a column: its mean shift
     seed: int = 0,
 ) -> pd.DataFrame:
     """The main figures of each candidate."""
     rows, floors = {}, {}
     for name, candidate in candidates.items():
-        fake = (
-            candidate
-            if isinstance(candidate, Cohort)
-            else fit_and_sample(real, candidate, None, seed)[1]
-        )
-        pair, rng = Pair(real, fake), random_stream(seed)
-        cells, rules = compare_distributions(pair, rng).cells, check_dependencies(pair)
-        correlations = compare_correlations(pair, rng)
-        figures = {
-            "js": (cells.js.mean(), cells.floor.mean()),
-            "correlation_error": (correlations.error, correlations.floor),
-            "broken": (rules.broken, rules.floor),
-            "detection_auc": (detect(pair, None, rng).auc, 0.5),
-        }
+        if isinstance(candidate, Generator | str):
+            candidate = fit_and_sample(real, candidate, None, seed)[1]
+        pair, rng = Pair(real, candidate), random_stream(seed)
+        figures = compare_distributions(pair, rng).figures | compare_correlations(pair, rng).figures
+        figures |= check_dependencies(pair).figures | detect(pair, rng).figures
         for number, analysis in enumerate(listed(analyses), start=1):
-            refit = refit_pair(pair, analysis)
-            figures[f"shift_{number}"] = refit.mean_shift, refit.floor
-        rows[name], floors = ({key: both[i] for key, both in figures.items()} for i in (0, 1))
+            refit, key = refit_pair(pair, analysis), f"shift_{number}"
+            figures |= {key: refit.mean_shift, f"{key}_floor": refit.floor}
+        floors = {key: figures[f"{key}_floor"] for key in figures if f"{key}_floor" in figures}
+        rows[name] = {key: figures[key] for key in floors}
     return pd.DataFrame.from_dict(rows | {"a second real sample": floors}, orient="index")

@@ -8,16 +8,18 @@ __all__ = ['RESAMPLES', 'MAX_LEVELS', 'DOSE_SPREAD', 'after_later_dose', 'profil
 # %% ../../../nbs/evaluation/dosing/01_exposure.ipynb #5bb2c7bc
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 from ...columns.gate import Gate
 from .structure import BEYOND_CHANCE, Part
-from ..section import Finding
+from ..section import describe
 from ...kinds.dosing.records import Records, count_within
 from ...panel import Floats, Ints, Mask, run_starts
 from ...pk.nca import summarize
 
 RESAMPLES, MAX_LEVELS = 200, 8
 DOSE_SPREAD = 0.25  # the least SD of log dose for a slope; doses by weight spread less
+_TITLES = {"auc": "AUC", "cmax": "Cmax", "tmax": "mean Tmax"}
 
 # %% ../../../nbs/evaluation/dosing/01_exposure.ipynb #e5185214
 def after_later_dose(records: Records) -> Mask:
@@ -28,107 +30,71 @@ def after_later_dose(records: Records) -> Mask:
 
 def profiles(records: Records, endpoint: int) -> pd.DataFrame:
     """A row per profile: its subject, dose, kind and summaries."""
-    rows = (
-        (records.endpoint == endpoint)
-        & (records.last_dose >= 0)
-        & (records.amount[records.last_dose] > 0)
-    )
-    dose, value = records.last_dose[rows], (records.value / (1 + (records.censored > 0)))[rows]
-    table = summarize(dose, records.since_dose[rows], value)
-    times = pd.Series(records.since_dose[rows]).groupby(dose).nunique()
-    table = table[(times >= 3) & (table.auc > 0) & (table.cmax > 0)]
-    own = table.index.to_numpy(int)
-    return table.assign(
-        subject=records.subject[own], dose=records.amount[own], later=after_later_dose(records)[own]
-    )
+    dosed = (records.last_dose >= 0) & (records.amount[records.last_dose] > 0)
+    rows = dosed & (records.endpoint == endpoint)
+    dose, time = records.last_dose[rows], records.since_dose[rows]
+    table = summarize(dose, time, (records.value / (1 + (records.censored > 0)))[rows])
+    table = table[
+        (pd.Series(time).groupby(dose).nunique() >= 3) & (table.auc > 0) & (table.cmax > 0)
+    ]
+    own, later = table.index.to_numpy(int), after_later_dose(records)
+    return table.assign(subject=records.subject[own], dose=records.amount[own], later=later[own])
 
-
-def _statistics(table: pd.DataFrame, weight: Floats, dose_spread: float) -> dict[str, Floats]:
+# %% ../../../nbs/evaluation/dosing/01_exposure.ipynb #d559a484
+def _statistics(table: pd.DataFrame, weight: Floats, dose_spread: float) -> pd.DataFrame:
     """Each measure, under each row of weights of the profiles."""
-    total = weight.sum(axis=1).clip(1e-9)
+    kinds = table.later.to_numpy(bool)[:, None] == [False, True]
+    total, sizes = weight.sum(axis=1).clip(1e-9), (weight @ kinds).clip(1e-9)
 
-    def centred(values: Floats) -> Floats:
-        own = np.tile(values, (len(weight), 1))
-        for kind in np.unique(table.later):
-            rows = (table.later == kind).to_numpy()
-            own[:, rows] -= (
-                weight[:, rows] @ values[rows] / weight[:, rows].sum(axis=1).clip(1e-9)
-            )[:, None]
-        return own
+    def covariance(*both: Floats) -> Floats:
+        a, b = (x - ((weight * x) @ kinds / sizes) @ kinds.T for x in both)
+        return (weight * a * b).sum(axis=1) / total
 
-    def covariance(a: Floats, b: Floats) -> Floats:
-        return (weight * centred(a) * centred(b)).sum(axis=1) / total
-
-    dose, found = np.log(table.dose.to_numpy()), {}
-    for name, column in {"AUC": "auc", "Cmax": "cmax"}.items():
-        own = np.log(table[column].to_numpy())
+    dose = np.log(table.dose.to_numpy())
+    variance, found = covariance(dose, dose), {}
+    for column in ("auc", "cmax"):
+        name, own = _TITLES[column], np.log(table[column].to_numpy())
         found[f"mean log {name}"] = weight @ own / total
         found[f"SD of log {name}"] = np.sqrt(covariance(own, own))
-        if covariance(dose, dose)[0] > dose_spread**2:
-            found[f"slope of log {name} on log dose"] = covariance(own, dose) / covariance(
-                dose, dose
-            ).clip(1e-9)
-    return found
+        if variance[0] > dose_spread**2:
+            found[f"slope of log {name} on log dose"] = covariance(own, dose) / variance.clip(1e-9)
+    return pd.DataFrame(found)
 
 
 def compare_exposure(ours: pd.DataFrame, theirs: pd.DataFrame, rng: np.random.Generator) -> Part:
     """The measures of real and of synthetic profiles."""
-    subject, real_ones = pd.factorize(ours.subject)
-    n, m = len(real_ones), max(theirs.subject.nunique(), 1)
+    subject, n, m = pd.factorize(ours.subject)[0], ours.subject.nunique(), theirs.subject.nunique()
     drawn = rng.multinomial(n, np.full(n, 1 / n), RESAMPLES)[:, subject]
-    real = pd.DataFrame(_statistics(ours, np.vstack([np.ones(len(ours)), drawn]), DOSE_SPREAD))
-    fake = pd.DataFrame(_statistics(theirs, np.ones((1, len(theirs))), 0.01)).reindex(
-        columns=real.columns
+    real = _statistics(ours, np.vstack([np.ones(len(ours)), drawn]), DOSE_SPREAD)
+    table = pd.DataFrame({"real": real.iloc[0]})
+    table["synthetic"] = (
+        _statistics(theirs, np.ones((1, len(theirs))), 0.01).iloc[0] if m else np.nan
     )
-    table = pd.DataFrame(
-        {"real": real.iloc[0], "synthetic": fake.iloc[0] if len(theirs) else np.nan}
-    )
-    table["difference"], table["floor"] = (
-        table.synthetic - table.real,
-        real[1:].std() * np.sqrt(1 + n / m),
-    )
+    table["difference"] = table.synthetic - table.real
+    table["floor"] = real[1:].std() * np.sqrt(1 + n / max(m, 1))
     matters = np.where(table.index.str.startswith("SD"), 0.2 * table.real, 0.15)
     off = (table.difference.abs() / np.maximum(matters, BEYOND_CHANCE * table.floor)).fillna(9)
-    found = [
-        Finding(
-            "exposure",
-            [],
-            (
-                f"The {name} is {table.synthetic[name]:.2f}, against {table.real[name]:.2f} in "
-                "the real study."
-            ).replace("is nan", "cannot be computed"),
-            min(severity, 9.0),
-        )
-        for name, severity in off[off > 1].items()
-    ]
+    said = table.synthetic.map("is {:.2f}".format).mask(
+        table.synthetic.isna(), "cannot be computed"
+    )
+    text = "The {} {said}, against {real:.2f} in the real study."
+    found = describe("exposure", text, table.assign(said=said), off[off > 1].clip(1, 9))
     return table.rename_axis("measure"), found
 
-
+# %% ../../../nbs/evaluation/dosing/01_exposure.ipynb #6e71ba42
 def exposure_by_dose(ours: pd.DataFrame, theirs: pd.DataFrame, min_subjects: int) -> pd.DataFrame:
     """Geometric means at each dose that enough real subjects have, or over all doses."""
-    gate = Gate(ours.subject.to_numpy(), min_subjects)
+    gate, means = Gate(ours.subject.to_numpy(), min_subjects), {}
     levels = gate.shared(ours.dose.to_numpy())
     by_level = len(levels) <= MAX_LEVELS and ours.dose.isin(levels).mean() > 0.8
-    sides = {}
-    for name, table in {"real": ours, "synthetic": theirs}.items():
-        keys = [table.later, table.dose if by_level else table.dose * 0]
-        means = np.exp(np.log(table[["auc", "cmax"]]).groupby(keys).mean())
-        means["tmax"] = table.tmax.groupby(keys).mean()
-        group = table.groupby(keys).ngroup().to_numpy()
-        sides[name] = means[gate.admits(gate.tally(group, len(means)))] if name == "real" else means
-    titles = {"auc": "AUC", "cmax": "Cmax", "tmax": "mean Tmax"}
-    table = pd.DataFrame(
-        {
-            f"{title}, {name}": sides[name][column].reindex(sides["real"].index)
-            for column, title in titles.items()
-            for name in sides
-        }
-    )
-    table.index = pd.Index(
-        [
-            ("later doses" if later else "first dose") + f" of {dose:g}" * bool(by_level)
-            for later, dose in table.index
-        ],
-        name="after",
-    )
-    return table
+    keys = ["later", "dose"] if by_level else ["later"]
+    for column, title in _TITLES.items():
+        for name, own in {"real": ours, "synthetic": theirs}.items():
+            mean = np.mean if column == "tmax" else stats.gmean
+            means[f"{title}, {name}"] = own.groupby(keys)[column].agg(mean)
+    shown = gate.admits(ours.groupby(keys).subject.nunique().to_numpy())
+    table = pd.DataFrame(means, means["AUC, real"].index[shown])
+    after = ["later doses" if later else "first dose" for later in table.index.get_level_values(0)]
+    if by_level:
+        after = [f"{kind} of {dose:g}" for kind, (_, dose) in zip(after, table.index, strict=True)]
+    return table.set_axis(pd.Index(after, name="after"))

@@ -6,62 +6,53 @@
 __all__ = ['BEYOND_CHANCE', 'check_validity', 'compare_counts', 'find_copies']
 
 # %% ../../../nbs/evaluation/dosing/00_structure.ipynb #e9c31ad9
-from collections.abc import Iterator
-
 import numpy as np
 import pandas as pd
 from scipy import stats
 
 from ...columns.gate import Gate
-from ..section import Finding
+from ..section import Finding, describe
 from ...kinds.dosing.layout import written_rows
 from ...kinds.dosing.recipes import mistaken
 from ...kinds.dosing.records import SAMPLE, Records, count_within
 from ...kinds.dosing.table import Dosing
-from ...panel import Floats, Ints, Mask, run_starts
+from ...panel import run_starts
+from ...stats.subjects import fingerprints
 
 BEYOND_CHANCE = 3.5  # standard errors; a scorecard makes dozens of comparisons
 type Part = tuple[pd.DataFrame, list[Finding]]
 
 # %% ../../../nbs/evaluation/dosing/00_structure.ipynb #23eabba9
-def _faulty_rows(study: Dosing, longest_wait: float) -> Iterator[tuple[str, int | np.integer]]:
-    """Each check's name, and the number of rows that fail it."""
+def _faulty_rows(study: Dosing, longest_wait: float) -> pd.Series:
+    """The share of rows that fail each check."""
     records, shape, (events, cells) = study.records, study.shape, study.parsed
     stated, value = events[~events.implied], records.value
-    yield "rows that cannot be read", sum(study.faults.values())
-    yield "rows out of order in time", (stated.groupby("subject").row.diff() < 0).sum()
-    yield (
-        "unknown endpoints or routes",
-        ((records.channel < 0) & (records.is_dose | events.measured)).sum(),
-    )
-    yield (
-        "samples stranded far from any dose",
-        (records.is_sample & (records.since_dose > longest_wait)).sum(),
-    )
     wrong_level, unflagged = np.zeros((2, len(value)), bool)
     for place, endpoint in enumerate(shape.endpoints):
         own = records.endpoint == place
-        wrong_level |= (
-            own
-            & (endpoint.levels is not None)
-            & ~np.isin(value, [] if endpoint.levels is None else endpoint.levels)
-        )
         unflagged |= own & (records.censored == 0) & (value < endpoint.lloq * (1 - 1e-9))
-    yield "values that are no level of their scale", wrong_level.sum()
-    yield "values under the limit without the flag", unflagged.sum()
-    names = list({column.name for column in shape.covariates if column.static})
-    own = cells[names].iloc[stated.row].groupby(stated.subject.to_numpy())
-    yield (
-        "rows of subjects whose static covariates change",
-        (own.transform("nunique") > 1).any(axis=1).sum(),
-    )
+        if endpoint.levels is not None:
+            wrong_level |= own & ~np.isin(value, endpoint.levels)
+    static = cells[list({column.name for column in shape.covariates if column.static})]
+    distinct = static.iloc[stated.row].groupby(stated.subject.to_numpy()).transform("nunique")
     rows, quantities = written_rows(events, records, shape.coding)
     wrong = np.zeros(rows.sum(), bool)
     for recipe in shape.recipes:
         if recipe.name not in shape.roles.values() and not recipe.empty:
             written = recipe.form.read(cells[recipe.name].iloc[events.row[rows]])
             wrong |= mistaken(recipe.numbers(quantities[0] | quantities[1]), written, recipe.unit)
-    yield "derived cells that contradict their row", wrong.sum()
+    waits = np.where(records.is_sample, records.since_dose, 0)
+    faults = {
+        "rows that cannot be read": list(study.faults.values()),
+        "rows out of order in time": stated.groupby("subject").row.diff() < 0,
+        "unknown endpoints or routes": (records.channel < 0) & (records.is_dose | events.measured),
+        "samples stranded far from any dose": waits > longest_wait,
+        "values that are no level of their scale": wrong_level,
+        "values under the limit without the flag": unflagged,
+        "rows of subjects whose static covariates change": (distinct > 1).any(axis=1),
+        "derived cells that contradict their row": wrong,
+    }
+    return pd.Series({check: np.sum(found) for check, found in faults.items()}) / len(study.table)
 
 
 def check_validity(real: Dosing, synthetic: Dosing) -> Part:
@@ -69,118 +60,78 @@ def check_validity(real: Dosing, synthetic: Dosing) -> Part:
     after = real.records.is_sample & (real.records.last_dose >= 0)
     waits, gate = real.records.since_dose[after], real.shape.gate(real.records)[after]
     longest = 1.5 * gate.range(waits)[1] if gate.passes() else np.inf
-    sides = {"real": real, "synthetic": synthetic}
-    table = pd.DataFrame(
-        {
-            name: pd.Series(dict(_faulty_rows(one, longest))) / len(one.table)
-            for name, one in sides.items()
-        }
-    )
-    table["passes"] = table.synthetic <= 2 * table.real + 0.01 * (table.real > 0)
-    found = [
-        Finding(
-            "rule",
-            [],
-            f"The synthetic table has {check}: {row.synthetic:.1%} of its rows, against "
-            f"{row.real:.1%} of the real ones.",
-            5.0,
-        )
-        for check, row in table[~table.passes].iterrows()
-    ]
-    found += [
-        Finding("rule", [], f"{fault} in {count} synthetic rows.", 6.0)
-        for fault, count in synthetic.faults.items()
-    ]
+    ours, theirs = _faulty_rows(real, longest), _faulty_rows(synthetic, longest)
+    passes = theirs <= np.where(ours > 0, 2 * ours + 0.01, 0)
+    table = pd.DataFrame({"real": ours, "synthetic": theirs, "passes": passes})
+    text = "The synthetic table has {}: {synthetic:.1%} of its rows, against {real:.1%} of the real"
+    found = describe("rule", text + " ones.", table, pd.Series(5.0, table.index[~passes]))
+    for fault, count in synthetic.faults.items():
+        found.append(Finding("rule", [], f"{fault} in {count} synthetic rows.", 6.0))
     for place, endpoint in enumerate(real.shape.endpoints):
-        if not (synthetic.records.endpoint == place).any():
-            found.append(
-                Finding(
-                    "rule",
-                    [endpoint.name],
-                    f"The synthetic table has no values of '{endpoint.name}'.",
-                    10.0,
-                )
-            )
+        if place not in synthetic.records.endpoint:
+            text = f"The synthetic table has no values of '{endpoint.name}'."
+            found.append(Finding("rule", [endpoint.name], text, 10.0))
     return table.rename_axis("check"), found
 
 # %% ../../../nbs/evaluation/dosing/00_structure.ipynb #7a0fef88
 def _per_subject(study: Dosing) -> pd.DataFrame:
-    records, shape = study.records, study.shape
-    counts: dict[str, Floats | Ints | Mask] = {"doses": records.per_subject(records.is_dose)}
-    for place, endpoint in enumerate(shape.endpoints):
-        counts[f"samples of {endpoint.name}"] = records.per_subject(records.endpoint == place)
-    counts["censored samples"] = records.per_subject(records.censored != 0)
-    counts["samples without a value"] = records.per_subject(
-        (records.kind == SAMPLE) & ~records.is_sample
-    )
-    counts["periods"] = records.per_subject(run_starts(records.subject, records.period))
-    later = count_within(records.is_dose[::-1], records.subject[::-1])[::-1]
-    counts["samples after the last dose"] = records.per_subject(records.is_sample & (later == 0))
-    counts["total dose"] = np.bincount(records.subject, records.amount)
-    for place, arm in enumerate(shape.arms if len(shape.arms) > 1 else []):
-        counts[f"share in arm {arm}"] = records.arm == place
-    return pd.DataFrame(counts).astype(float)
+    records, endpoints, arms = study.records, study.shape.endpoints, study.shape.arms
+    later_doses = count_within(records.is_dose[::-1], records.subject[::-1])[::-1]
+    counted = {
+        "doses": records.is_dose,
+        **{f"samples of {one.name}": records.endpoint == i for i, one in enumerate(endpoints)},
+        "censored samples": records.censored != 0,
+        "samples without a value": (records.kind == SAMPLE) & ~records.is_sample,
+        "periods": run_starts(records.subject, records.period),
+        "samples after the last dose": records.is_sample & (later_doses == 0),
+        "total dose": records.amount,
+    }
+    table = pd.DataFrame({name: np.bincount(records.subject, x) for name, x in counted.items()})
+    for place, arm in enumerate(arms if len(arms) > 1 else []):
+        table[f"share in arm {arm}"] = records.arm == place
+    return table.astype(float)
 
 
 def compare_counts(real: Dosing, synthetic: Dosing, min_subjects: int) -> Part:
     """Means per subject. One that too few real subjects add to is left out."""
     ours, theirs = _per_subject(real), _per_subject(synthetic)
-    ours = ours.loc[:, Gate.singly(len(ours), min_subjects).admits((ours > 0).sum().to_numpy())]
+    ours = ours.loc[:, Gate.singly(len(ours), min_subjects).columns(ours.to_numpy() > 0)]
     table = pd.DataFrame({"real": ours.mean(), "synthetic": theirs[ours.columns].mean()})
     table["ratio"] = table.synthetic / table.real
     table["floor"] = ours.std() * np.sqrt(1 / len(ours) + 1 / len(theirs)) / table.real
     off = (table.ratio - 1).abs() / np.maximum(0.1, BEYOND_CHANCE * table.floor)
-    found = [
-        Finding(
-            "design",
-            [],
-            f"Per subject, the mean of '{name}' is {table.synthetic[name]:.3g}, against "
-            f"{table.real[name]:.3g} in the real study.",
-            min(severity, 9.0),
-        )
-        for name, severity in off[off > 1].items()
-    ]
-    return table.rename_axis("per subject"), found
+    text = "Per subject, the mean of '{}' is {synthetic:.3g}, against {real:.3g} in the real study."
+    return table.rename_axis("per subject"), describe(
+        "design", text, table, off[off > 1].clip(1, 9)
+    )
 
 # %% ../../../nbs/evaluation/dosing/00_structure.ipynb #8aee4253
-def _patterns(records: Records, rows: Mask, *parts: Floats | Ints) -> pd.Series:
-    """A hash of these rows for each subject who has some."""
-    cells = pd.DataFrame(
-        np.round(np.column_stack([count_within(rows, records.subject), *parts]), 6) + 0.0
-    )
-    return pd.util.hash_pandas_object(cells[rows], index=False).groupby(records.subject[rows]).sum()
-
-
-def _fingerprints(records: Records) -> dict[str, pd.Series]:
+def _patterns(records: Records) -> dict[str, pd.Series]:
+    """Each pattern's hash, for the subjects who have one."""
     measured = records.is_sample & (records.censored == 0) & (records.value != 0)
+    measured &= (records.per_subject(measured) >= 3)[records.subject]
+    patterns = {
+        "dose schedule": (records.is_dose, np.c_[records.time, records.amount]),
+        "sampling times": (records.is_sample, np.c_[records.time, records.channel]),
+        "profile": (measured, records.value),
+    }
     return {
-        "dose schedule": _patterns(records, records.is_dose, records.time, records.amount),
-        "sampling times": _patterns(records, records.is_sample, records.time, records.channel),
-        "profile": _patterns(
-            records, measured & (records.per_subject(measured) >= 3)[records.subject], records.value
-        ),
+        name: fingerprints(x[rows], records.subject[rows]) for name, (rows, x) in patterns.items()
     }
 
 
 def find_copies(real: Dosing, synthetic: Dosing) -> Part:
     """The share of synthetic subjects who match exactly one real subject."""
-    ours, theirs, rows, found = (
-        _fingerprints(real.records),
-        _fingerprints(synthetic.records),
-        {},
-        [],
-    )
+    theirs, rows, found = _patterns(synthetic.records), {}, []
     detail = pd.Series(real.records.value).groupby(real.records.subject).nunique()
-    for name, own in ours.items():
+    for name, own in _patterns(real.records).items():
         holders = own.map(own.value_counts())
-        matched = own[holders == 1].isin(theirs[name])
-        share = theirs[name].isin(own[holders == 1]).sum() / len(synthetic)
-        rows[name] = {"synthetic": share, "floor": (holders == 2).sum() / len(real)}
-        counts = [[matched.sum(), len(synthetic)], [(holders == 2).sum(), len(real)]]
-        certain = name == "profile" and (detail[matched.index[matched]] >= 8).any()
-        if certain or (
-            share > rows[name]["floor"] and stats.fisher_exact(counts, "greater").pvalue < 1e-3
-        ):
+        matched, twins = own[(holders == 1) & own.isin(theirs[name])], (holders == 2).sum()
+        share, floor = theirs[name].isin(matched).sum() / len(synthetic), twins / len(real)
+        rows[name] = {"synthetic": share, "floor": floor}
+        p = stats.fisher_exact([[len(matched), len(synthetic)], [twins, len(real)]], "greater")[1]
+        certain = name == "profile" and (detail[matched.index] >= 8).any()
+        if certain or (share > floor and p < 1e-3):
             text = f"{share:.1%} of the synthetic subjects have the {name} of one real subject."
             found.append(Finding("disclosure", [], text, 100.0))
     return pd.DataFrame(rows).T.rename_axis("exactly the same"), found

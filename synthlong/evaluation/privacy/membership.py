@@ -7,15 +7,25 @@ __all__ = ['MAX_DIRECTIONS', 'RIDGE', 'FOLDS', 'RESAMPLES', 'PRIOR_FITS', 'Trace
 
 # %% ../../../nbs/evaluation/privacy/03_membership.ipynb #4539625b
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from scipy.special import ndtr, ndtri
 
 from ...generators.budget import FALSE_POSITIVES, FOUND_PER_RISK
 from ...panel import Floats, Ints, Mask
+from ...plots.style import SYNTHETIC, Plot
 from ...stats.subjects import nearest
 
 MAX_DIRECTIONS, RIDGE, FOLDS, RESAMPLES, PRIOR_FITS = 1000, 0.1, 5, 100, 6
+
+
+_GRID = np.r_[0, FALSE_POSITIVES, np.linspace(0.02, 1, 99)]
+
+
+_WITHIN, _LIMIT = "#dff0e4", "#2b7a4b"
 
 # %% ../../../nbs/evaluation/privacy/03_membership.ipynb #fccf1116
 class Traces:
@@ -116,13 +126,13 @@ class Risk:
 
     def exceeds(self, budget: float) -> bool:
         """Whether a figure is over its budget, and clearly more than guessing gives."""
-        over = self.advantage > max(budget, 2.5 * self.advantage_se)
-        return over or self.found > max(
-            FOUND_PER_RISK * budget, FALSE_POSITIVES + 2.5 * self.found_se
-        )
+        most_found = max(FOUND_PER_RISK * budget, FALSE_POSITIVES + 2.5 * self.found_se)
+        return self.advantage > max(budget, 2.5 * self.advantage_se) or self.found > most_found
 
-
-_GRID = np.r_[0, FALSE_POSITIVES, np.linspace(0.02, 1, 99)]
+    def plot(self, budget: float | None) -> Plot:
+        """Both figures with 95% intervals, and the attacker's whole trade-off."""
+        draw = partial(_draw, self, budget or 0)
+        return Plot("The measured risk against its budget", draw, (7.6, 2.6))
 
 
 def _true_positives(ranked: Mask, weight: Floats) -> Floats:
@@ -143,11 +153,35 @@ def measure_risk(scores: Floats, member: Mask, unit: Ints, rng: np.random.Genera
         without = [_true_positives(ranked, (fit // 2 != pair) * 1.0) for pair in range(pairs)]
         se = np.maximum(se, np.std(without, axis=0) * np.sqrt(pairs - 1))
     if not pairs:
-        effect = (scores[member].mean() - scores[~member].mean()) / np.sqrt(
-            (scores[member].var() + scores[~member].var()) / 2 + 1e-12
+        inside, outside = scores[member], scores[~member]
+        effect = (inside.mean() - outside.mean()) / np.sqrt(
+            (inside.var() + outside.var()) / 2 + 1e-12
         )
         true = np.maximum(ndtr(ndtri(_GRID) + effect), true - 2 * se)
-    best = (true - _GRID)[1:-1].argmax() + 1
-    figures = max(true[best] - _GRID[best], 0), se[best], true[1], se[1]
-    advantage, advantage_se, found, found_se = map(float, figures)
-    return Risk(advantage, advantage_se, found, found_se, np.array([_GRID, true])[:, ::10])
+    best, curve = (true - _GRID)[1:-1].argmax() + 1, np.array([_GRID, true])[:, ::10]
+    advantage = float(max(true[best] - _GRID[best], 0))
+    return Risk(advantage, float(se[best]), float(true[1]), float(se[1]), curve)
+
+# %% ../../../nbs/evaluation/privacy/03_membership.ipynb #d00ec46e
+def _bar(ax: Axes, title: str, value: float, se: float, limit: float) -> None:
+    ax.barh(0, value, 0.4, xerr=1.96 * se, color=SYNTHETIC, capsize=3, zorder=2)
+    end = min(max(2 * limit, 1.1 * (value + 1.96 * se), 0.05), 1)
+    ax.set(title=f"{title}: {value:.3f}", xlim=(0, end), ylim=(-0.5, 0.5), yticks=[])
+    if limit:
+        ax.axvspan(0, limit, color=_WITHIN)
+        ax.axvline(limit, color=_LIMIT)
+        ax.text(limit, 0.45, f" budget {limit:.3g}", color=_LIMIT, va="top")
+
+
+def _draw(risk: Risk, budget: float, figure: Figure) -> None:
+    top, ax, bottom = figure.subplot_mosaic("ac;bc", width_ratios=[3, 2]).values()
+    _bar(top, "Advantage over guessing", risk.advantage, risk.advantage_se, budget)
+    title = "Participants found, at 1% of outsiders named"
+    _bar(bottom, title, risk.found, risk.found_se, FOUND_PER_RISK * budget)
+    if budget:
+        edge = [0, 1 - budget, 1]
+        ax.fill_between(edge, edge, [budget, 1, 1], color=_WITHIN, label="within the budget")
+    ax.plot([0, 1], [0, 1], color="grey", linewidth=0.8, label="guessing")
+    ax.plot(*risk.curve, color=SYNTHETIC, label="the attack")
+    ax.set(xlabel="outsiders named", ylabel="participants named", xlim=(0, 1), ylim=(0, 1))
+    ax.legend(loc="lower right")

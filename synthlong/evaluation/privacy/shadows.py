@@ -8,10 +8,13 @@ __all__ = ['MAX_AUDITED', 'MAX_AUDITED_CELLS', 'MAX_TIMES', 'MAX_DRAWN_CELLS', '
 
 # %% ../../../nbs/evaluation/privacy/04_shadows.ipynb #8e0e1415
 import warnings
+from copy import replace
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
+from ...analysis.pair import read_side
 from ...errors import InputError
 from .membership import Risk, Traces, guess, measure_risk
 from .space import Space, Subjects
@@ -19,12 +22,15 @@ from ..variables import sampling_unit
 from ...generators.base import Generator
 from ...generators.budget import FOUND_PER_RISK
 from ...generators.methods import fresh_generator
-from ...kinds.data import Data
-from ...panel import Floats, Ints, Mask, Panel
+from ...panel import Floats, Ints, Mask
 from ...stats.workers import run_all
 
 MAX_AUDITED, MAX_AUDITED_CELLS = 6000, 3_000_000
+
+
 MAX_TIMES, MAX_DRAWN_CELLS = 8, 1_000_000
+
+
 MIN_GUESSES, MAX_GUESSES, MAX_PAIRS, MAX_NEURAL_PAIRS = 400, 6000, 12, 2
 USUAL_COLUMNS = 80  # summed over the pairs
 SCALED_FROM, SIZE_POWER = 2000, 0.35
@@ -42,22 +48,14 @@ class Shadows:
     scaled: bool  # whether the risk is scaled from their size to the released fit's
 
 
-def _audited(panel: Panel, most: int, rng: np.random.Generator) -> Ints:
-    """All subjects or, of a large cohort, a sample with whole families."""
-    most = int(np.clip(MAX_AUDITED_CELLS * panel.n_subjects // panel.values.size, 500, most))
-    unit = sampling_unit(panel)
-    return np.sort(np.argsort(rng.permutation(unit.max() + 1)[unit], kind="stable")[:most])
-
-
-def _shadow(
-    real: Data, space: Space, model: Generator, subjects: Ints, times: float, seed: int
-) -> Subjects:
+def _shadow(space: Space, model: Generator, subjects: Ints, times: float, seed: int) -> Subjects:
+    real = space.pair.data
     with warnings.catch_warnings(action="ignore"):  # they concern a half that nobody asked for
         shadow = fresh_generator(model)
         shadow.is_shadow = True
         shadow.fit(real.subset(subjects), seed)
         drawn = shadow.sample(max(round(times * len(subjects)), 20), seed + 1)
-        return space.read(real.view(drawn))
+        return space.read(read_side(real, drawn, "synthetic"))
 
 
 def _settled(risk: Risk, budget: float, member: Mask, times: float, columns: int) -> bool:
@@ -71,34 +69,30 @@ def _settled(risk: Risk, budget: float, member: Mask, times: float, columns: int
         return bool(clear and (precise or costly))
     return bool((doubt < -1 and precise) or costly)
 
-# %% ../../../nbs/evaluation/privacy/04_shadows.ipynb #7a6f2de0
+# %% ../../../nbs/evaluation/privacy/04_shadows.ipynb #9f555afa
 def attack_shadows(
-    real: Data,
-    space: Space,  # of `real`
-    model: Generator,
-    times: float,  # the subjects that leave, per real one; infinite for a saved model
-    budget: float,
-    rng: np.random.Generator,
+    space: Space, model: Generator, times: float, budget: float, rng: np.random.Generator
 ) -> Shadows | None:
-    """The risk of releasing that much of such a model; None if halves are too little to fit on."""
-    panel = space.real.panel
+    """The risk of releasing `times` subjects per real one; None if halves are too little to fit."""
+    panel, unit = space.real.panel, sampling_unit(space.real.panel)
     scaled = bool(model.risk and panel.n_subjects >= SCALED_FROM and not model.guard_)
-    targets = _audited(panel, SCALED_FROM if scaled else MAX_AUDITED, rng)
-    share = len(targets) / 2 / panel.n_subjects
+    affordable = max(MAX_AUDITED_CELLS * panel.n_subjects // panel.values.size, 500)
+    size = min(affordable, SCALED_FROM if scaled else MAX_AUDITED)
+    targets = np.sort(replace(panel, group=unit).shuffled(rng)[:size])
+    unit, share = (
+        np.unique(unit[targets], return_inverse=True)[1],
+        len(targets) / 2 / panel.n_subjects,
+    )
     model, dilution = (fresh_generator(model, None), share**SIZE_POWER) if scaled else (model, 1)
     drawn_times = min(times, MAX_TIMES, max(MAX_DRAWN_CELLS / (share * panel.values.size), 1))
-    unit = np.unique(sampling_unit(panel)[targets], return_inverse=True)[1]
     find, shadows = Traces(space.real.traits[targets]), None
     members, seen = list[Mask](), list[tuple[Floats, Floats]]()
     most = MAX_NEURAL_PAIRS if model.neural else min(max(MAX_GUESSES // len(targets), 2), MAX_PAIRS)
     for _ in range(most):
         half = rng.permutation(unit.max() + 1)[unit] % 2 == 0
-        tasks = [
-            (real, space, model, targets[side], drawn_times, int(rng.integers(2**62)))
-            for side in (half, ~half)
-        ]
+        tasks = [(targets[side], drawn_times, int(rng.integers(2**62))) for side in (half, ~half)]
         try:
-            pair = run_all(_shadow, tasks, 1, "Fitting shadow models")
+            pair = run_all(partial(_shadow, space, model), tasks, 1, "Fitting shadow models")
         except InputError:
             continue
         members += [half, ~half]

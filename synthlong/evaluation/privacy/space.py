@@ -6,15 +6,15 @@
 __all__ = ['MAX_FLAGS', 'Subjects', 'Space']
 
 # %% ../../../nbs/evaluation/privacy/00_space.ipynb #42ea6fde
+from copy import replace
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ...analysis.pair import Side, read_side
+from ...analysis.pair import Pair, Side
 from ...columns.column import Column
 from ...columns.forms import label_key
-from ...kinds.cohort.table import Cohort
 from ...panel import Floats, Ints, Panel, stack
 from ...stats.subjects import STEADY, summarise
 
@@ -28,6 +28,12 @@ def _unprotected(column: Column, cells: pd.Series, known: pd.Index) -> Floats:
     code, distinct = pd.factorize(cells)
     place = known.get_indexer(pd.Index([label_key(label) for label in distinct], dtype=object))
     return np.r_[np.where(place < 0, np.nan, place), np.nan][code]
+
+
+def _labels(column: Column, sides: list[Side]) -> pd.Index:
+    """All that these sides have, rare or not."""
+    cells = [side.cells[column.name] for side in sides if column.form.style == "label"]
+    return pd.Index(sorted({label_key(x) for c in cells for x in c.dropna().unique()}), object)
 
 
 def _flagged(column: Column, real: Floats) -> Floats | None:
@@ -51,25 +57,19 @@ class Subjects(NamedTuple):
 
 # %% ../../../nbs/evaluation/privacy/00_space.ipynb #c5d50cb8
 class Space:
-    """The real subjects, with the hold-out after them, and the scales for any others."""
+    """A pair's real subjects, with the hold-out after them, and its synthetic ones."""
 
-    def __init__(self, real: Cohort, holdout: Cohort | pd.DataFrame | None = None) -> None:
-        sides = [read_side(real, real, "real")]
-        if holdout is not None:
-            sides.append(read_side(real, holdout, "hold-out"))
-        self.cohort = real
-        self.columns = [c for c in real.schema.columns if not c.holds_codes and not c.mint]
-        self._labels = {
-            c.name: sorted({label_key(x) for s in sides for x in s.cells[c.name].dropna().unique()})
-            for c in self.columns
-            if c.form.style == "label"
-        }
+    def __init__(self, pair: Pair) -> None:
+        sides = [pair.real, pair.holdout] if pair.holdout else [pair.real]
+        self.pair, schema = pair, pair.schema
+        self.columns = [c for c in schema.columns if not c.holds_codes and not c.mint]
+        self._labels = [_labels(column, sides) for column in self.columns]
         panel = stack([self._unprotected(side) for side in sides])
-        if real.group is not None:
-            labels = pd.concat([side.cells[real.group].iloc[side.panel.starts] for side in sides])
+        if schema.group is not None:
+            labels = pd.concat([side.cells[schema.group].iloc[side.panel.starts] for side in sides])
             code = pd.factorize(labels)[0]
             panel.group = pd.factorize(np.where(code < 0, -1 - np.arange(len(code)), code))[0]
-        self.gate, self.member = real.schema.gate(panel), np.arange(panel.n_subjects) < len(real)
+        self.gate, self.member = schema.gate(panel), np.arange(panel.n_subjects) < len(pair.real)
         self._flags = list(map(_flagged, self.columns, panel.values.T, strict=True))
         widths = [1 if flags is None else len(flags) for flags in self._flags]
         self._behind = np.repeat(range(len(widths)), widths)
@@ -78,24 +78,19 @@ class Space:
         self._centre, scale = (f(values.clip(low, high), axis=0) for f in (np.nanmean, np.nanstd))
         self._scale = np.where(scale > 0, np.maximum(scale, (high - low) / 8), np.inf)
         self._visits_scale = panel.visits.std() or np.inf
-        self.real = self.locate(panel)
+        self.real, self.fake = self.locate(panel), self.read(pair.fake)
 
     def _unprotected(self, side: Side) -> Panel:
-        cells = [
-            _unprotected(
-                c, side.cells[c.name], pd.Index(self._labels.get(c.name, []), dtype=object)
-            )
-            for c in self.columns
-        ]
-        return Panel(np.transpose(cells), side.panel.subject, side.panel.group)
+        cells = (side.cells[column.name] for column in self.columns)
+        values = list(map(_unprotected, self.columns, cells, self._labels, strict=True))
+        return replace(side.panel, values=np.transpose(values))
 
     def _coordinates(self, panel: Panel) -> Floats:
-        return np.hstack(
-            [
-                x if flags is None else np.where(np.isnan(x), np.nan, np.abs(x - flags) < 0.5)
-                for x, flags in zip(panel.values.T[:, :, None], self._flags, strict=True)
-            ]
-        )
+        parts = [
+            x if flags is None else np.where(np.isnan(x), np.nan, np.abs(x - flags) < 0.5)
+            for x, flags in zip(panel.values.T[:, :, None], self._flags, strict=True)
+        ]
+        return np.hstack(parts)
 
     def locate(self, panel: Panel) -> Subjects:
         """The subjects of a panel that is encoded like `real`'s."""
@@ -103,14 +98,12 @@ class Space:
         values = ((self._coordinates(panel) - self._centre) / self._scale).clip(-6, 6)
         table, visits = summarise(panel, values, static), panel.visits / self._visits_scale
         traits = np.column_stack([np.nan_to_num(table.to_numpy(float)), visits])
-        steady = table.columns.get_level_values(0).isin(STEADY)
-        time = [column.name for column in self.columns].index(self.cohort.time)
+        steady = [summary in STEADY for summary, _ in table.columns]
+        time = [column.name for column in self.columns].index(self.pair.cohort.time)
         # The column behind each coordinate of the points.
-        self.source = np.r_[
-            self._behind[table.columns[steady].get_level_values(1).astype(int)], time
-        ]
-        return Subjects(panel, traits, traits[:, np.r_[steady, True]])
+        self.source = np.array([*(self._behind[i] for _, i in table.columns[steady]), time])
+        return Subjects(panel, traits, traits[:, [*steady, True]])
 
-    def read(self, synthetic: Cohort | pd.DataFrame) -> Subjects:
+    def read(self, side: Side) -> Subjects:
         """The subjects of a synthetic table."""
-        return self.locate(self._unprotected(read_side(self.cohort, synthetic, "synthetic")))
+        return self.locate(self._unprotected(side))
