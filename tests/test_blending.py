@@ -13,7 +13,7 @@ from synthlong.generators.blending.donors import (
     find_donors,
     fit_paper_blend,
 )
-from synthlong.generators.blending.mixtures import fit_paper_scores
+from synthlong.generators.blending.pca import fit_arms
 
 both = pytest.mark.parametrize("generator", [sl.Avatar, sl.Pca])
 
@@ -64,7 +64,7 @@ def test_axes_agree_with_scikit_learn():
 def test_published_pca_keeps_each_arms_mean():
     rng, arm = np.random.default_rng(0), np.arange(3000) % 3
     rows = rng.normal(3 * arm[:90, None], 1, (90, 6))
-    drawn = fit_paper_scores(rows, ["number"] * 6, arm[:90], 3).draw(arm, rng)
+    drawn = fit_arms(rows, ["number"] * 6, arm[:90], 3).draw(arm, rng)
     assert np.allclose(pd.DataFrame(drawn).groupby(arm).mean().mean(axis=1), [0, 3, 6], atol=0.3)
 
 

@@ -10,7 +10,7 @@ from scipy import special, stats
 import synthlong as sl
 from synthlong.columns.gate import Gate
 from synthlong.datasets.donald import donald_layout
-from synthlong.generators.vambn.likelihoods import find_likelihood
+from synthlong.generators.vambn.hivae import Likelihood
 from synthlong.generators.vambn.network import Node, fit_network
 from synthlong.generators.vambn.scales import Scale
 from synthlong.generators.vambn.search import MixedBic, search_graph
@@ -45,14 +45,14 @@ def ordinal_chances(p):
 )
 @pytest.mark.parametrize("seed", range(3))
 def test_likelihoods_match_scipy(kind, levels, reference, seed):
-    likelihood = find_likelihood(kind, levels)
+    likelihood = Likelihood(kind, levels)
     p = np.random.default_rng(seed).normal(size=likelihood.size) + (kind in ("count", "ordinal"))
     parameters, truth = torch.tensor(p).expand(20_000, -1), reference(p)
     stream = torch.Generator().manual_seed(seed)
     if levels:
-        x = likelihood.quantile(parameters, torch.rand(len(parameters), generator=stream)).double()
+        x = likelihood.label_at(parameters, torch.rand(len(parameters), generator=stream)).double()
     else:
-        x = likelihood.sample(parameters, stream).double()
+        x = likelihood.draw_amount(parameters, stream).double()
     expected = truth.logpdf(x[:200]) if kind == "real" else truth.logpmf(x[:200])
     np.testing.assert_allclose(likelihood.log_prob(parameters, x)[:200], expected, atol=1e-4)
     assert x.mean() == pytest.approx(truth.mean(), abs=4 * truth.std() / np.sqrt(len(x)))
@@ -61,7 +61,7 @@ def test_likelihoods_match_scipy(kind, levels, reference, seed):
 
 def test_the_positive_likelihood_is_a_shifted_lognormal():
     scale = Scale("positive", moments=np.array([[2.0], [0.4]]))
-    drawn = find_likelihood("positive", 0).sample(
+    drawn = Likelihood("positive", 0).draw_amount(
         torch.zeros(5000, 1, 2), torch.Generator().manual_seed(0)
     )
     truth = stats.lognorm(0.4 * np.sqrt(softplus(0) + 1e-3), -1, np.exp(2))

@@ -14,9 +14,16 @@ import numpy as np
 from ..columns.schema import Schema
 from ..errors import InputError
 from .base import Generator
-from .endings import Ending, find_endings, join_endings, split_endings
 from .given import Groups, fit_groups, match, pool_size
-from .grid import Cube, Grid, fit_grid
+from synthlong.generators.grid import (
+    Cube,
+    Endings,
+    Grid,
+    find_endings,
+    fit_grid,
+    join_endings,
+    split_endings,
+)
 from ..kinds.cohort.shape import CohortShape
 from ..kinds.given import Given
 from ..panel import Floats, Ints, Mask, Panel
@@ -50,7 +57,7 @@ class FittedRows[Codec: RowCodec, Model: RowModel]:
     codec: Codec
     model: Model
     groups: Groups
-    endings: list[Ending]
+    endings: Endings
     order: list[int]  # in which cells are repaired
 
     def _matched(

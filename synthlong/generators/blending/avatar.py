@@ -46,10 +46,8 @@ class Avatar(Blending):
             raise InputError(f"k must be below the number of subjects, which is {subjects}.")
         return self.k or min(DONORS[self.preset], max(subjects // 2, 3))
 
-    def _fit_default(self, rows: Floats, min_subjects: int, rng: np.random.Generator) -> RowModel:
+    def _fit_default(self, rows: Floats, least: int, rng: np.random.Generator) -> RowModel:
         return fit_blend(rows, self._donors(len(rows)), self.noise, rng)
 
-    def _fit_paper(
-        self, matrix: Floats, kinds: Sequence[str], group: Ints, min_subjects: int
-    ) -> RowModel:
+    def _fit_paper(self, matrix: Floats, kinds: Sequence[str], group: Ints, least: int) -> RowModel:
         return fit_paper_blend(matrix, kinds, group, self._donors(len(matrix)), self.noise)

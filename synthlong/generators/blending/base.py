@@ -24,7 +24,7 @@ from ...panel import Floats, Ints
 from ...pk.design.model import Design, fit_design, regimens
 from ...saving.registry import saved
 
-# %% ../../../nbs/generators/blending/06_base.ipynb #a19635f1
+# %% ../../../nbs/generators/blending/06_base.ipynb #34494ed5
 @saved("FittedTrial")
 class FittedTrial:
     """What is learned from a dosing table."""
@@ -34,8 +34,8 @@ class FittedTrial:
     model: RowModel
     blended: list[int]  # the covariates whose values start each row
 
-    def draw(self, shape: DosingShape, n: int, rng: np.random.Generator) -> Records:
-        """The records of `n` new subjects."""
+    def draw(self, shape: DosingShape, n: int, rng: np.random.Generator, *_: object) -> Records:
+        """The records of `n` new subjects. Unlike a cohort, it needs no given values or rules."""
         plan = self.design.schedules.draw(n, rng)
         values, rows = np.split(self.model.draw(plan.regimen, rng), [len(self.blended)], axis=1)
         baseline = self.design.first_values(shape, plan, rng)
@@ -45,51 +45,43 @@ class FittedTrial:
         records = self.design.carry_out(shape, plan, baseline, rng)
         return replace(records, value=self.profiles.values(records, rows, rng))
 
-# %% ../../../nbs/generators/blending/06_base.ipynb #34494ed5
+# %% ../../../nbs/generators/blending/06_base.ipynb #26cd5ce2
 class Blending(Tabular):
     """A generator that mixes subjects' rows."""
 
     views = ("visits", "doses")
     noise: float = 0.0  # of the published AVATAR's profiles
 
-    def _fit_default(self, rows: Floats, min_subjects: int, rng: np.random.Generator) -> RowModel:
+    def _fit_default(self, rows: Floats, least: int, rng: np.random.Generator) -> RowModel:
+        """A model of numbers without gaps. At least `least` subjects stand behind each fact."""
         raise NotImplementedError
 
-    def _fit_paper(
-        self, matrix: Floats, kinds: Sequence[str], group: Ints, min_subjects: int
-    ) -> RowModel:
+    def _fit_paper(self, matrix: Floats, kinds: Sequence[str], group: Ints, least: int) -> RowModel:
         raise NotImplementedError
-
-    def _learn_rows(self, real: RealRows, rng: np.random.Generator) -> RowModel:
-        k = real.gate.min_subjects
-        if self.preset == "paper":  # medians in place of missed visits would draw everyone in
-            matrix = real.flat.fill(real.matrix, rng)
-            return self._fit_paper(matrix, real.kinds, np.zeros(len(matrix), int), k)
-        return fit_ranked(real, lambda scores: self._fit_default(scores, k, rng), rng)
 
     def _learn(self, rows: Any, rng: np.random.Generator) -> Any:
-        return (self._learn_trial if isinstance(rows, Dosing) else super()._learn)(rows, rng)
+        learners: dict[str, Any] = {"visits": super()._learn, "doses": self._learn_trial}
+        return learners[self.shape_.view](rows, rng)
 
-    def _draw(self, n: int, rng: np.random.Generator, given: Any) -> Any:
-        if isinstance(self.learned_, FittedTrial):
-            return self.learned_.draw(self.shape_, n, rng)
-        return super()._draw(n, rng, given)
+    def _learn_rows(self, real: RealRows, rng: np.random.Generator) -> RowModel:
+        least = real.gate.min_subjects
+        if self.preset == "default":
+            return fit_ranked(real, lambda scores: self._fit_default(scores, least, rng), rng)
+        matrix = real.flat.fill(
+            real.matrix, rng
+        )  # medians for missed visits would draw everyone in
+        return self._fit_paper(matrix, real.kinds, np.zeros(len(matrix), int), least)
 
     def _learn_trial(self, study: Dosing, rng: np.random.Generator) -> FittedTrial:
         records, shape, design = study.learnable, study.shape, fit_design(study)
         if self.preset == "default":
             profiles, rows = fit_profiles(records, shape, rng)
-            return FittedTrial(
-                design, profiles, self._fit_default(rows, shape.min_subjects, rng), []
-            )
+            model = self._fit_default(rows, shape.min_subjects, rng)
+            return FittedTrial(design, profiles, model, [])
         visits, rows = fit_visits(records, shape, self.noise, rng)
         blended = np.flatnonzero(~np.isnan(records.baseline).all(axis=0)).tolist()
         kinds = ["category" if shape.covariates[j].discrete else "number" for j in blended]
         kinds += ["profile"] * rows.shape[1]
         matrix = np.hstack([records.baseline[:, blended], rows])
-        return FittedTrial(
-            design,
-            visits,
-            self._fit_paper(matrix, kinds, regimens(study), shape.min_subjects),
-            blended,
-        )
+        model = self._fit_paper(matrix, kinds, regimens(study), shape.min_subjects)
+        return FittedTrial(design, visits, model, blended)

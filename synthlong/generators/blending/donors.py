@@ -8,7 +8,7 @@ __all__ = ['CAP', 'DONOR_NOISE', 'MAX_AXES', 'cap_weights', 'donor_weights', 'fi
 
 # %% ../../../nbs/generators/blending/01_donors.ipynb #4356ed12
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -49,46 +49,42 @@ def find_donors(points: Floats, k: int, group: Ints | None = None) -> tuple[Floa
         distance[rows], donors[rows] = (np.take_along_axis(x, others, 1) for x in (far, rows[who]))
     return distance, donors
 
-# %% ../../../nbs/generators/blending/01_donors.ipynb #2732c76d
-@dataclass
+# %% ../../../nbs/generators/blending/01_donors.ipynb #9ded8698
+@dataclass(repr=False)
 class PaperBlend:
     """Real rows, and each one's donors."""
 
-    matrix: Floats = field(repr=False)  # on the scale on which it is blended
+    matrix: Floats  # on the scale on which it is blended
     labelled: Mask
     logged: Mask
     noise: Floats  # for each feature, as a share of the donors' SD
-    group: Ints = field(repr=False)
-    distance: Floats = field(repr=False)
-    donors: Ints = field(repr=False)
+    group: Ints
+    distance: Floats
+    donors: Ints
 
     def draw(self, group: Ints, rng: np.random.Generator) -> Floats:
         """A row for a subject of each of these groups."""
         anchor = rng.integers(len(self.matrix), size=len(group))
         for one in np.intersect1d(group, self.group):
-            anchor[group == one] = rng.choice(
-                np.flatnonzero(self.group == one), (group == one).sum()
-            )
-        weights, rows = donor_weights(self.distance[anchor], rng), []
+            members = np.flatnonzero(self.group == one)
+            anchor[group == one] = rng.choice(members, (group == one).sum())
+        weights, features = donor_weights(self.distance[anchor], rng), []
         for own, labelled, noise in zip(self.matrix.T, self.labelled, self.noise, strict=True):
-            given = own[self.donors[anchor]]
-            share = weights * ~np.isnan(given)
-            share, given = (
-                share / share.sum(axis=1, keepdims=True).clip(1e-300),
-                np.nan_to_num(given),
-            )
+            values = own[self.donors[anchor]]
+            share, values = weights * ~np.isnan(values), np.nan_to_num(values)
+            share /= share.sum(axis=1, keepdims=True).clip(1e-300)
             if labelled:
-                chosen = (share.cumsum(axis=1) < rng.random((len(share), 1))).sum(axis=1)
-                value = given[np.arange(len(given)), chosen.clip(max=given.shape[1] - 1)]
+                chosen = (share.cumsum(axis=1)[:, :-1] < rng.random((len(share), 1))).sum(axis=1)
+                blend = values[np.arange(len(values)), chosen]
             else:
-                value = (share * given).sum(axis=1)
-                value = rng.normal(
-                    value, noise * np.where(share > 0, given, value[:, None]).std(axis=1)
+                mean = (share * values).sum(axis=1, keepdims=True)
+                blend = rng.normal(
+                    mean[:, 0], noise * np.where(share > 0, values, mean).std(axis=1)
                 )
             usual = np.nanquantile(own, 0.5, method="lower" if labelled else "midpoint")
-            rows.append(np.where(share.any(axis=1), value, usual))
-        blended = np.transpose(rows)
-        return np.exp(blended, where=self.logged, out=blended)
+            features.append(np.where(share.any(axis=1), blend, usual))
+        rows = np.transpose(features)
+        return np.exp(rows, where=self.logged, out=rows)
 
 
 def fit_paper_blend(
@@ -96,27 +92,24 @@ def fit_paper_blend(
 ) -> PaperBlend:
     """The kind "profile" is a number that gets its noise elsewhere."""
     kind, table = np.array(kinds), pd.DataFrame(matrix)
-    logged = (kind == "number") & (
-        (table.min() > 0) & (table.max() > 3 * table.median())
-    ).to_numpy()
+    skewed = (table.min() > 0) & (table.max() > 3 * table.median())
+    logged = (kind == "number") & skewed.to_numpy()
     matrix = np.log(matrix, where=logged, out=matrix.copy())
     rows = find_indicators(matrix, kinds).spread(matrix)
-    points = fit_axes(rows, 0.9, most=len(rows)).scores(rows)
-    shares = noise * DONOR_NOISE * np.isin(kind, ["number", "ordinal"])
-    return PaperBlend(
-        matrix, kind == "category", logged, shares, group, *find_donors(points, k, group)
-    )
+    donors = find_donors(fit_axes(rows, 0.9, most=len(rows)).scores(rows), k, group)
+    shares = np.where(np.isin(kind, ["number", "ordinal"]), noise * DONOR_NOISE, 0)
+    return PaperBlend(matrix, kind == "category", logged, shares, group, *donors)
 
 # %% ../../../nbs/generators/blending/01_donors.ipynb #c70b2b39
-@dataclass
+@dataclass(repr=False)
 class Blend:
     """Real subjects' scores, each one's donors, and the noise that restores their spread."""
 
     axes: Axes
-    points: Floats = field(repr=False)
-    distance: Floats = field(repr=False)
-    donors: Ints = field(repr=False)
-    part: Ints = field(repr=False)  # each point's group
+    points: Floats
+    distance: Floats
+    donors: Ints
+    part: Ints  # each point's group
     losses: list[tuple[Floats, Floats]]  # of each group: in mean, and a root of that in covariance
 
     def blends(self, anchor: Ints, rng: np.random.Generator) -> Floats:

@@ -11,7 +11,7 @@ from copy import replace
 import numpy as np
 
 from .base import FittedTrial
-from .mixtures import fit_mixture
+from .pca import fit_mixture
 from .profiles import SIZE, Profiles, fit_profiles
 from ...kinds.dosing.records import Records
 from ...kinds.dosing.shape import DosingShape

@@ -119,7 +119,7 @@ class PopulationModel(Generator):
             message = f"No population model fits, because {reason}. The values come from Pca."
             warnings.warn(message, StatisticalWarning, stacklevel=3)
             if budget is None:
-                return Fallback(str(reason), Pca()._learn(study, rng))
+                return Fallback(str(reason), Pca()._learn_trial(study, rng))
             learned = refitted_pca(study, self._guarded_design(study, budget), budget)
             return Fallback(str(reason), learned, budget.clause)
         if budget is None:

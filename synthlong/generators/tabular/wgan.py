@@ -131,10 +131,9 @@ def train(
         loss.backward(inputs=optimiser.param_groups[0]["params"])
         optimiser.step()
 
+    epochs = tqdm(range(plan.epochs), "Training", leave=False, delay=2, disable=not watched())
     with one_thread():
-        for epoch in tqdm(
-            range(plan.epochs), "Training", leave=False, delay=2, disable=not watched()
-        ):
+        for epoch in epochs:
             with torch.no_grad():
                 fakes = draw(plan.batch * plan.critic_steps).chunk(plan.critic_steps)
             for fake in fakes:

@@ -25,6 +25,8 @@ from ...panel import Panel
 from ...rules.core import Rule
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from synthlong.plots.style import Plot
 
 LARGEST_MODULE = 12
@@ -74,9 +76,25 @@ class Modules:
     dependence: pd.DataFrame
 
     def plot(self) -> "Plot":  # noqa: UP037
-        from synthlong.generators.vambn.plots import modules_plot
+        """The dependence between variables, with a frame around each module."""
+        from synthlong.plots.style import COLOURS, Plot, shorten
 
-        return modules_plot(self.members, self.dependence)
+        names = [name for module in self.members.values() for name in module]
+
+        def draw(figure: Figure) -> None:
+            ax, start = figure.subplots(), -0.5
+            image = ax.imshow(self.dependence.loc[names, names], "Blues", vmin=0, vmax=1)
+            figure.colorbar(image, shrink=0.6)
+            for title, module in self.members.items():
+                size, colour = len(module), COLOURS["synthetic"]
+                ax.bar(start, size, size, start, align="edge", fill=False, edgecolor=colour, lw=2)
+                ax.text(start + size / 2, -0.8, shorten(title, 8), ha="center")
+                start += size
+            ax.set_xticks([])
+            ax.set_yticks(range(len(names)), [shorten(name, 16) for name in names])
+
+        side = min(2.2 + 0.11 * len(names), 9)
+        return Plot("Dependence between variables, by module", draw, (side + 1, side))
 
 
 def choose_modules(

@@ -36,12 +36,15 @@ def to_format_5(part: Part) -> None:
     """Change a part of a format 4 file in place."""
     old = part.fields
     match part.name:
-        case "FittedRows":
-            part.rename(flat="codec")
-        case "FittedVambn":
-            old["encoding"].add(width=len(old["groups"].fields["shared"]) + len(old["endings"]))
+        case "FittedRows" | "FittedVambn":
+            if "encoding" in old:
+                old["encoding"].add(width=len(old["groups"].fields["shared"]) + len(old["endings"]))
+            old["endings"] = {one.fields["place"]: one.fields["labels"] for one in old["endings"]}
             part.name = "FittedRows"
-            part.rename(encoding="codec", network="model")
+            part.rename(flat="codec", encoding="codec", network="model")
+        case "Mixture" | "PaperScores":
+            part.name, normals = "Mixture", old.pop("normals").fields
+            part.fields = {"groups": np.empty(0, int), "indicators": None} | old | normals
         case "Node":
             name = old.pop("name")
             old["series"] = old["series"] or name
@@ -50,6 +53,7 @@ def to_format_5(part: Part) -> None:
             part.add(moments=None if centre is None else np.array([centre, spread]))
         case "Compressor":
             part.drop("min_subjects")
+            old["persistence"] = dict(enumerate(old["persistence"].tolist()))
         case "RankedRows":
             part.add(scores=np.linspace(-3.2, 3.2, 33))
         case "AxisNormal":
