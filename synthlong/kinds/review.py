@@ -73,7 +73,7 @@ def _cohort_lines(spec: Spec, cohort: Cohort) -> list[str]:
 def _dosing_lines(spec: Spec, study: Dosing) -> list[str]:
     shape = study.shape
     roles: dict[str, Any] = (spec.roles or {}) | {r: str(name) for r, name in shape.roles.items()}
-    roles["arm"] = [str(name) for name in shape.coding.arm_columns]
+    roles["arm"] = [str(name) for name in shape.arm_columns]
     roles["logged"] = [endpoint.name for endpoint in shape.endpoints if endpoint.logged]
     if shape.concentration is not None:
         roles["concentration"] = shape.endpoints[shape.concentration].name

@@ -12,9 +12,9 @@ from scipy import stats
 
 from ...columns.gate import Gate
 from ..section import Finding, describe
-from ...kinds.dosing.layout import written_rows
 from ...kinds.dosing.recipes import mistaken
 from ...kinds.dosing.records import SAMPLE, Records, count_within
+from ...kinds.dosing.shape import written_rows
 from ...kinds.dosing.table import Dosing
 from ...panel import run_starts
 from ...stats.subjects import fingerprints
@@ -35,7 +35,7 @@ def _faulty_rows(study: Dosing, longest_wait: float) -> pd.Series:
             wrong_level |= own & ~np.isin(value, endpoint.levels)
     static = cells[list({column.name for column in shape.covariates if column.static})]
     distinct = static.iloc[stated.row].groupby(stated.subject.to_numpy()).transform("nunique")
-    rows, quantities = written_rows(events, records, shape.coding)
+    rows, quantities = written_rows(events, records, shape)
     wrong = np.zeros(rows.sum(), bool)
     for recipe in shape.recipes:
         if recipe.name not in shape.roles.values() and not recipe.empty:

@@ -121,29 +121,20 @@ def _with_limits(endpoint: Endpoint, rows: pd.DataFrame, gate: Gate) -> None:
         endpoint.below = float(round_to(endpoint.written(np.array(endpoint.lloq)), endpoint.unit))
 
 
-def fit_endpoint(
-    name: str,
-    key: str,
-    rows: pd.DataFrame,  # its measured samples, as parsed
-    logged: bool,
-    min_subjects: int,
-) -> Endpoint:
-    """What the table shows of one endpoint."""
-    endpoint, seen = Endpoint(name, key, logged), rows[rows.flag == 0]
-    beyond = rows.flag * rows.value > np.where(
-        rows.flag > 0, seen.value[seen.value != 0].quantile(0.05), -seen.value.quantile(0.95)
-    )
-    cells = rows.value[rows.flag != 0]
-    endpoint.flagged = bool(beyond[cells.index].mean() < 0.1 or cells.fillna(0).eq(0).all())
+def fit_endpoint(endpoint: Endpoint, rows: pd.DataFrame, min_subjects: int) -> None:
+    """Give an endpoint the scale and the limits that its parsed samples show."""
+    seen, flagged = rows.value[rows.flag == 0], rows[rows.flag != 0]
+    low, high = seen[seen != 0].quantile(0.05), seen.quantile(0.95)
+    inside = (flagged.value > low).where(flagged.flag > 0, flagged.value < high)
+    endpoint.flagged = bool(inside.mean() < 0.1 or flagged.value.fillna(0).eq(0).all())
     gate, valued = Gate(rows.subject.to_numpy(), min_subjects), rows.value.notna().to_numpy()
     exact = valued & (rows.flag == 0).to_numpy()
     scale = exact if endpoint.flagged and gate.passes(exact) else valued
     if gate.passes(scale):
         _with_scale(endpoint, rows.value.to_numpy()[scale], gate[scale])
     endpoint.flagged &= endpoint.levels is None
-    if endpoint.flagged and len(seen) and ((seen.value > 0).any() or logged):
+    if endpoint.flagged and len(seen) and ((seen > 0).any() or endpoint.logged):
         _with_limits(endpoint, rows, gate)
-    return endpoint
 
 # %% ../../../nbs/kinds/dosing/04_endpoints.ipynb #3228391d
 def looks_logged(values: Floats, dose: Floats) -> bool:

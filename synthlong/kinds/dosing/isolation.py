@@ -19,7 +19,7 @@ import pandas as pd
 
 from ...errors import InputError
 from ...files.tables import FilePath
-from .parsing import Faults, parse_events
+from .parsing import Parser
 from .reading import is_text, unpacked
 from .roles import NAMES, Roles, plain_name
 from .times import DATE_NAMES
@@ -132,10 +132,10 @@ def _blocks(sizes: Floats) -> Iterator[Ints]:
 def parsed_blocks(plain: pd.DataFrame) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
     """The events of some subjects, and the rows of `plain_table` that their `row` points into."""
     roles: Roles = {role: role for role in NAMES if role in plain}
-    more = Faults(plain, roles, strict=False).numbers("addl").clip(0)
+    more = Parser(plain, roles, strict=False).numbers("addl").clip(0)
     for block in _blocks(np.bincount(plain["id"], 1 + more)):
         rows = plain[plain["id"].isin(block)].reset_index(drop=True)
-        if len(events := parse_events(Faults(rows, roles, strict=False))):
+        if len(events := Parser(rows, roles, strict=False).events):
             yield events, rows
 
 # %% ../../../nbs/kinds/dosing/13_isolation.ipynb #dd2f5500

@@ -15,20 +15,29 @@ import numpy as np
 import pandas as pd
 
 from ...columns.forms import dtype_name
-from ...columns.frames import Names, listed, plain_frame
-from ...columns.gate import Gate
+from ...columns.frames import Names, listed, plain_frame, with_attrs
 from ...columns.schema import check_width
 from ...errors import InputError, find_column
 from ..cohort.table import Cohort
 from ..data import Data
-from .coding import fit_codebook
-from .layout import infer_shape, label_subjects
-from .parsing import Faults, as_keys, parse_events
-from .records import Records, common, pick
-from .roles import NAMES, find_roles, plain_name
-from .rules import as_panel, covariate_rules, refuse_to_bind
-from .shape import DosingShape
-from .times import declared_dates, find_restatements, restated
+from synthlong.kinds.dosing.coding import (
+    Codebook,
+    find_arms,
+    find_endpoints,
+    find_routes,
+    shared_events,
+)
+from .parsing import Parser, as_keys
+from .records import Records, pick
+from .roles import NAMES, REQUIRED, find_roles, plain_name
+from .rules import covariate_rules, refuse_to_bind
+from .shape import DosingShape, infer_shape, label_subjects
+from synthlong.kinds.dosing.times import (
+    ClockTime,
+    Offset,
+    find_restatements,
+    restated,
+)
 from ..given import Given
 from ...panel import Ints
 from ...rules.book import Rulebook, Texts
@@ -39,11 +48,9 @@ MIN_DESIGN_SUBJECTS = 3
 # %% ../../../nbs/kinds/dosing/11_table.ipynb #dfdb851a
 def named_frame(table: pd.DataFrame, given: Mapping[str, Hashable] | None = None) -> pd.DataFrame:
     """`table` without its index, apart from levels that may play a role."""
-    standard = " ".join(NAMES.values()).split()
     levels = table.index.names if isinstance(table, pd.DataFrame) else []
-    return plain_frame(
-        table, [*(given or {}).values(), *(name for name in levels if plain_name(name) in standard)]
-    )
+    standard = [name for name in levels if plain_name(name) in " ".join(NAMES.values()).split()]
+    return plain_frame(table, [*(given or {}).values(), *standard])
 
 
 def tidy_table(table: pd.DataFrame) -> tuple[pd.DataFrame, dict[Hashable, str]]:
@@ -89,28 +96,22 @@ class Dosing(Data):
         cells, dotted = tidy_table(plain)
         found = find_roles(list(cells.columns), roles)
         patterns = {find_column(name, cells.columns): own for name, own in (dates or {}).items()}
-        restatements = find_restatements(cells, found, patterns, int(k)) if len(cells) else []
-        cells = restated(cells, restatements, found["id"])
-        events = parse_events(Faults(cells, found, strict=True))
-        if (n := events.subject.nunique()) < 2 * k:
+        restatements = find_restatements(cells, found, patterns, k) if len(cells) else []
+        self._parser = parser = Parser(restated(cells, restatements, found["id"]), found)
+        if (n := parser.events.subject.nunique()) < 2 * k:
             raise InputError(
                 f"Column '{found['id']}' has {n} subjects, and at least {2 * k} are needed to hide "
                 "each among others: check that it is the subject's id."
             )
         arms = None if arm is None else [find_column(name, cells.columns) for name in listed(arm)]
-        labels = [find_column(name, cells.columns) for name in listed(categorical)]
-        logged = (
-            {"yes": True, "no": False}.get(logged, logged) if isinstance(logged, str) else logged
-        )
-        in_logs = logged if logged is None or isinstance(logged, bool) else listed(logged)
-        coding = fit_codebook(events, cells, found, arms, concentration, in_logs, int(k))
-        self.shape = infer_shape(
-            cells, table.attrs, events, coding, labels, dotted, restatements, int(k)
-        )
-        self.table = plain.loc[cells.index].reset_index(drop=True)
-        self.table.attrs = table.attrs
-        self.origin: dict[str, Any] = {}
-        self._parsed = events, Faults(cells, found, strict=True)
+        kinds = {one.name: "number" for one in restatements if isinstance(one, Offset)}
+        kinds |= {find_column(name, cells.columns): "category" for name in listed(categorical)}
+        endpoints = find_endpoints(parser, concentration, logged, k)
+        coding = Codebook(found, *endpoints, find_routes(parser, k), *find_arms(parser, arms, k))
+        self.shape = infer_shape(parser, coding, kinds, table.attrs, k)
+        self.shape.dotted, self.shape.restatements = dotted, restatements
+        self.table = with_attrs(plain.loc[cells.index].reset_index(drop=True), table.attrs)
+        self.origin = {}
         free = {c.name for c in self.shape.covariates} - {one.name for one in restatements}
         refuse_to_bind(rules, set(self.shape.header) - free)
         computed = [one.name for one in self.shape.formulas]
@@ -121,8 +122,7 @@ class Dosing(Data):
     def rulebook(self) -> Rulebook:
         """The rules of the shape, on the covariates of the table's own rows."""
         rows = self.learnable.rows(~self.learnable.implied)
-        panel = as_panel(rows, rows.covariates)
-        return Rulebook(self.shape.schema, panel, None, list(self.shape.rules))
+        return Rulebook(self.shape.schema, rows.panel(rows.covariates), None, [*self.shape.rules])
 
     @property
     def rules(self) -> list[str]:
@@ -147,43 +147,37 @@ class Dosing(Data):
 
     def like(self, table: pd.DataFrame) -> Self:
         """Another table with these columns, such as a hold-out or another tool's output."""
-        plain = plain_frame(table, [self.shape.roles["id"], self.shape.roles["time"]])
-        needed = [self.shape.roles[role] for role in ("id", "time", "dv", "amt")]
-        for name in self.shape.header:
-            if name in needed or plain_name(name) in map(plain_name, plain.columns):
-                same = [own for own in plain.columns if plain_name(own) == plain_name(name)]
-                own = (
-                    name if name in plain else same[0] if same else find_column(name, plain.columns)
-                )
-                plain = plain.rename(columns={own: name})
-        return self.shaped(plain.reset_index(drop=True), self.shape)
+        header, needed = self.shape.header, [self.shape.roles[role] for role in REQUIRED]
+        plain = plain_frame(table, needed).reset_index(drop=True)
+        spare = {plain_name(name): name for name in plain.columns[::-1] if name not in header}
+        lacking = [name for name in header if name not in plain and plain_name(name) in spare]
+        plain = plain.rename(columns={spare[plain_name(name)]: name for name in lacking})
+        plain = plain.rename(columns={find_column(name, plain.columns): name for name in needed})
+        return self.shaped(plain, self.shape)
 
     @cached_property
-    def _parsed(self) -> tuple[pd.DataFrame, Faults]:
+    def _parser(self) -> Parser:
         roles = {role: name for role, name in self.shape.roles.items() if name in self.table}
         cells = tidy_table(self.table)[0].reindex(columns=self.shape.header)
-        cells = restated(cells, self.shape.restatements, self.shape.roles["id"])
-        faults = Faults(cells, roles, strict=False)
-        return parse_events(faults), faults
+        return Parser(restated(cells, self.shape.restatements, roles["id"]), roles, strict=False)
 
     @property
     def parsed(self) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The events in order, and the tidied table that their `row` points into."""
-        return self._parsed[0], self._parsed[1].table
+        return self._parser.events, self._parser.table
 
     @property
     def faults(self) -> dict[str, int]:
         """What is wrong with the table, and in how many rows. A real one has no faults."""
-        return self._parsed[1].found
+        _ = self._parser.events  # parsing finds them
+        return self._parser.faults
 
     @cached_property
     def records(self) -> Records:
         """The table as arrays."""
-        events, cells = self.parsed
-        if not len(events):
+        if not len(self._parser.events):
             raise InputError(f"No row of the table can be read. {next(iter(self.faults), '')}")
-        records = self.shape.coding.records(events, cells)
-        return replace(records, covariates=self.shape.read_covariates(events, cells))
+        return self.shape.read(self._parser)
 
     @cached_property
     def learnable(self) -> Records:
@@ -197,30 +191,23 @@ class Dosing(Data):
 
     def subset(self, subjects: Ints) -> Self:
         """Some subjects, with the same roles and rules. Labels and ranges are protected anew."""
-        events, cells = self.parsed
-        ids = cells[self.shape.roles["id"]]
-        chosen = ids.isin(ids.iloc[events.row[events.subject.isin(subjects)]])
-        rows = self.table.iloc[np.flatnonzero(chosen)]
-        shape = self.shape
-        held = events[events.measured & events.subject.isin(subjects)]
-        gate = Gate(held.subject.to_numpy(), shape.min_subjects)
-        keys = set(held.endpoint[common(held.endpoint, gate)])
+        shape, (events, cells) = self.shape, self.parsed
+        own, ids = events[events.subject.isin(subjects)], cells[shape.roles["id"]]
+        keys = set(shared_events(own[own.measured], "endpoint", shape.min_subjects).endpoint)
         main = None if shape.concentration is None else shape.endpoints[shape.concentration].key
+        labels = [c.name for c in shape.covariates if c.kind == "category" and not c.holds_codes]
+        # A part of the table may not show how its dates are written.
+        forms = [(one.name, one.form) for one in [*shape.restatements, *shape.covariates]]
+        clocks = [one for one in shape.restatements if isinstance(one, ClockTime)]
+        forms += [(one.day, one.day_form) for one in clocks if one.day_form]
         roles: dict[str, Any] = dict.fromkeys(NAMES) | shape.roles
         part = type(self)(
-            rows,
-            arm=shape.coding.arm_columns,
+            self.table.iloc[np.flatnonzero(ids.isin(ids.iloc[own.row]))],
+            arm=shape.arm_columns,
             concentration=main if main in keys else None,
             logged=[one.key for one in shape.endpoints if one.logged and one.key in keys],
-            categorical=[
-                c.name for c in shape.covariates if c.kind == "category" and not c.holds_codes
-            ],
-            dates=declared_dates(shape.restatements)
-            | {
-                c.name: c.form.pattern
-                for c in shape.covariates
-                if c.form.is_date and c.form.pattern
-            },
+            categorical=labels,
+            dates={name: form.pattern for name, form in forms if form.is_date and form.pattern},
             discover=False,
             min_subjects=shape.min_subjects,
             **roles,
@@ -232,44 +219,33 @@ class Dosing(Data):
     def visits(self, other: Self) -> pd.DataFrame:
         """A row for each time at which a subject of `other` has samples, as in `cohort`."""
         shape, study = self.shape, other if other.shape is self.shape else self.like(other.table)
-        records, (events, table), own = study.records, study.parsed, self.records
-        span = 10 ** np.ceil(np.log10(2 * np.ptp(own.time) + 1))
+        records, own = study.records, self.records
         planned = np.isnan(own.nominal[own.is_sample]).mean() < 0.5
         time = np.where(np.isnan(records.nominal) | (not planned), records.time, records.nominal)
-        kept = [*shape.coding.arm_columns, *dict.fromkeys(c.name for c in shape.covariates)]
-        cells = table.iloc[events.row].reset_index(drop=True)
-        rows = cells[[shape.roles["id"], *kept]].copy()
-        for column in shape.covariates:
-            if column.static:
-                rows[column.name] = rows[column.name].groupby(records.subject).transform("first")
-        rows.insert(1, shape.roles["time"], (time + span * records.clock).round(6))
+        time = (time + 10 ** np.ceil(np.log10(2 * np.ptp(own.time) + 1)) * records.clock).round(6)
+        kept = [*shape.arm_columns, *dict.fromkeys(c.name for c in shape.covariates)]
+        rows = study._parser.cells[[shape.roles["id"], *kept]]
+        for name in {column.name for column in shape.covariates if column.static}:
+            rows[name] = rows[name].groupby(records.subject).transform("first")
+        rows.insert(1, shape.roles["time"], time)
         rows[shape.roles["amt"]] = np.nan_to_num(pick(records.amount, records.anchor))
-        for place, endpoint in enumerate(shape.endpoints):
-            values = endpoint.written(np.where(records.endpoint == place, records.value, np.nan))
-            rows[endpoint.name + " (value)" * (endpoint.name in rows)] = values.round(12)
+        for place, one in enumerate(shape.endpoints):
+            values = one.written(np.where(records.endpoint == place, records.value, np.nan))
+            rows[f"{one.name} (value)" if one.name in rows else one.name] = values.round(12)
         unsampled = records.first & (records.per_subject(records.is_sample) == 0)[records.subject]
         shown = records.is_sample | unsampled
-        visits = rows[shown].groupby(
-            [records.subject[shown], rows[shape.roles["time"]][shown].values]
-        )
+        visits = rows[shown].groupby([records.subject[shown], time[shown]])
         return visits.first().reset_index(drop=True)
 
     @cached_property
     def cohort(self) -> Cohort:
         """The samples as visits, each with its dose, by which subjects are compared and audited."""
-        shape, visits = self.shape, self.visits(self)
-        cohort = Cohort(
-            visits,
-            shape.roles["id"],
-            shape.roles["time"],
-            kinds={
-                c.name: c.kind
-                for c in shape.covariates
-                if not c.holds_codes and not c.mint and not c.empty
-            },
-            discover=False,
-            min_subjects=label_subjects(shape.min_subjects, len(self)),
-        )
+        shape, least = self.shape, label_subjects(self.shape.min_subjects, len(self))
+        kinds = {
+            c.name: c.kind for c in shape.covariates if not (c.holds_codes or c.mint or c.empty)
+        }
+        roles = shape.roles["id"], shape.roles["time"]
+        cohort = Cohort(self.visits(self), *roles, kinds=kinds, discover=False, min_subjects=least)
         kept = replace(self.rulebook, search=None, declared=shape.rules)
         cohort.rulebook = kept.carried_to(cohort.schema, cohort.panel)
         return cohort
@@ -279,27 +255,22 @@ class Dosing(Data):
         shape = self.shape
         read_as = {one.name: f"recomputed from: {one.quantity}" for one in shape.recipes}
         read_as |= {one.name: "comes back empty" for one in shape.recipes if one.empty}
-        read_as |= {name: "arm" for name in shape.coding.arm_columns}
+        read_as |= dict.fromkeys(shape.arm_columns, "arm")
         read_as |= {name: f"role: {role}" for role, name in shape.roles.items()}
         for column in shape.covariates:
             what = f"covariate: {'static' if column.static else 'varying'} {column.kind}"
             read_as[column.name] = "comes back empty" if column.empty else what
-        read_as |= {
-            one.name: f"recomputed from: {', '.join(map(str, one.powers))}"
-            for one in shape.formulas
-        }
+        for formula in shape.formulas:
+            read_as[formula.name] = f"recomputed from: {', '.join(map(str, formula.powers))}"
         read_as |= {one.name: one.meaning for one in shape.restatements if one.meaning}
         return pd.DataFrame({"read as": [read_as[name] for name in shape.header]}, shape.header)
 
     def _headline(self) -> str:
-        records, shape = self.records, self.shape
-        endpoints = ", ".join(
-            one.name
-            + " (concentration)" * (place == shape.concentration)
-            + " (logged)" * one.logged
-            for place, one in enumerate(shape.endpoints)
-        )
+        names = []
+        for place, one in enumerate(self.shape.endpoints):
+            name = f"{one.name} (concentration)" if place == self.shape.concentration else one.name
+            names.append(f"{name} (logged)" if one.logged else name)
         return (
-            f"Dosing table of {len(self):,} subjects, {records.is_dose.sum():,} doses and "
-            f"{records.is_sample.sum():,} samples of {endpoints}"
+            f"Dosing table of {len(self):,} subjects, {self.records.is_dose.sum():,} doses and "
+            f"{self.records.is_sample.sum():,} samples of {', '.join(names)}"
         )

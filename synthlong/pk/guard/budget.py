@@ -82,4 +82,4 @@ def coarse_shape(shape: DosingShape, records: Records) -> DosingShape:
         endpoints.append(_coarse_endpoint(one, heaped, "lloq" in shape.roles))
     columns = [replace(shape.schema.columns[0], levels=None, high=np.inf), *shape.covariates]
     schema = replace(shape.schema, columns=[_coarse_column(column) for column in columns])
-    return replace(shape, schema=schema, coding=replace(shape.coding, endpoints=endpoints))
+    return replace(shape, schema=schema, endpoints=endpoints)

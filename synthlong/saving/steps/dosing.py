@@ -13,7 +13,7 @@ def to_format_5(part: Part) -> None:
     """Change a part of a format 4 file in place."""
     match part.name:
         case "DosingShape":
-            part.add(rules=[])
+            part.add(rules=[], **part.fields.pop("coding").fields)
         case "Model":  # the design held the rules
             for design in [one for one in parts_of(part) if one.name == "Design"]:
                 part.fields["shape"].fields["rules"] = design.fields.pop("rules")
