@@ -48,6 +48,16 @@ def test_csv_as_people_save_it(tmp_path, data):
     assert_frame_equal(read(tmp_path, data), read(tmp_path, CLEAN))
 
 
+def test_an_encoding_can_be_named(tmp_path):
+    data = CLEAN.encode("cp850")
+    assert read(tmp_path, data, encoding="cp850").note[0] == "süß"
+    for encoding in ("utf-8", "no such"):
+        with pytest.raises(sl.InputError, match=f"encoding is not {encoding}"):
+            read(tmp_path, data, encoding=encoding)
+    with pytest.raises(sl.InputError, match="encoding is not known"):
+        read(tmp_path, data)
+
+
 def test_dialect_comes_back(tmp_path):
     sl.write_table(read(tmp_path, SEMICOLONS), tmp_path / "out.csv")
     assert (tmp_path / "out.csv").read_text("utf-8") == SEMICOLONS

@@ -222,7 +222,8 @@ def infer_form(cells: pd.Series, pattern: str | None = None) -> Form:
         midnights = bool((stamps == stamps.dt.normalize()).all())
         return Form("timestamp", dtype, zone=str(stamps.dt.tz or ""), wall_clock=midnights)
     numeric = types.is_numeric_dtype(cells)
-    if pattern or (numeric and (pattern := _digit_pattern(known))):
+    pattern = pattern or (_digit_pattern(known) if numeric else None)
+    if pattern:
         return Form("duration" if pattern.startswith("H") else "text date", dtype, pattern=pattern)
     if numeric or _holds_numbers(known):
         return Form("text number" if content == "string" else "number", dtype)

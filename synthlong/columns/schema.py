@@ -18,17 +18,10 @@ import numpy as np
 import pandas as pd
 
 from . import identifiers
-from synthlong.columns.column import (
-    KINDS,
-    Column,
-    as_nested,
-    as_pointer,
-    infer_columns,
-    time_column,
-)
+from .column import KINDS, Column, as_nested, as_pointer, as_time, infer_columns
 from .forms import Form, infer_form, label_key
 from .gate import MIN_SUBJECTS, Gate
-from .identifiers import IdMint, episode_starts, find_pointing, spelling
+from .identifiers import IdMint, KnownIds, episode_starts, find_pointing, spelling
 from ..errors import InputError, StatisticalWarning, find_column
 from ..files.dates import from_even_months
 from ..files.labelled import Attrs, user_missing
@@ -215,7 +208,7 @@ def _time_column(cells: pd.Series, gate: Gate, pattern: str | None) -> Column:
     if form.style == "label" and _ordered_labels(form, cells.name):
         (column,) = infer_columns(cells, gate, "ordinal")
     else:
-        column = time_column(cells, form if form.labels else _checked_clock(cells, form), gate)
+        column = as_time(cells, form if form.labels else _checked_clock(cells, form), gate)
     if column.empty:
         raise InputError(
             f"No value of column '{cells.name}' is shared by {gate.min_subjects} subjects: "
@@ -295,7 +288,7 @@ def infer_schema(
     _check_size(id, group, len(groups), gate)
     check_width(table.shape[1])
     mints = [IdMint.unlike(table[name]) for name in (id, group) if name is not None]
-    ids, columns = identifiers.KnownIds(table[id]), list[Column]()
+    ids, columns = KnownIds(table[id]), list[Column]()
     for name, cells in table.items():
         if name in kinds and kinds[name] not in KINDS:
             raise InputError(f"The kind of column '{name}' must be one of {', '.join(KINDS)}.")

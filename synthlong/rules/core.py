@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..columns.column import Column
+from ..columns.column import Bound, Column
 from ..panel import Floats, Mask, Panel
 from ..saving.registry import saved
 
@@ -41,7 +41,7 @@ class Allowed:
         """Where a formula leaves no choice."""
         return self.high - self.low <= 1e-9 * (column.high - column.low)
 
-    def within(self, low: Floats | float, high: Floats | float) -> None:
+    def within(self, low: Bound, high: Bound) -> None:
         """Tighten the bounds. NaN leaves a bound as it is."""
         self.low, self.high = np.fmax(self.low, low), np.fmin(self.high, high)
 
@@ -156,10 +156,9 @@ class Condition:
     def __call__(self, cells: Floats) -> Mask:
         if self.test in _COMPARISONS:
             return _COMPARISONS[self.test](cells, self.values[0])
-        if self.test == "in":
-            return np.isin(cells, self.values)
-        blank = np.isnan(cells)
-        return blank if self.test == "blank" else ~blank & ~np.isin(cells, self.values)
+        if self.test == "blank":
+            return np.isnan(cells)
+        return np.isin(cells, self.values, invert=self.test != "in") & ~np.isnan(cells)
 
     def __invert__(self) -> Condition:
         return Condition(self.place, OPPOSITE[self.test], self.values, self.previous)

@@ -6,8 +6,6 @@
 __all__ = ['MAX_SEARCHED_ROWS', 'discover_rules']
 
 # %% ../../nbs/rules/04_discovery.ipynb #cb87577a
-from itertools import islice
-
 import numpy as np
 
 from ..columns.schema import Schema
@@ -47,7 +45,8 @@ def _equations(schema: Schema, panel: Panel, exceptions: int) -> list[Band]:
     held = list[Band]()
     for options in [*patterns.clocks(schema, panel), *propose_formulas(schema, panel, exceptions)]:
         rounded = (allow_rounding(rule, schema, panel) for rule in options)
-        held += islice((r for r in rounded if breakers([r], panel).sum() <= exceptions), 1)
+        if kept := next((r for r in rounded if breakers([r], panel).sum() <= exceptions), None):
+            held.append(kept)
     sums = [{*rule.places} for rule in held if not rule.log and not rule.remembers]
     # Two whole numbers that differ by one look like a ratio of 1 that was rounded.
     held = [rule for rule in held if not (rule.log and rule.low == 0 and {*rule.places} in sums)]
@@ -75,12 +74,10 @@ def discover_rules(schema: Schema, panel: Panel) -> list[Rule]:
     bands = _equations(schema, searched, exceptions)
     exact = [band for band in bands if band.low == band.high]
     clocked = {b.places[0] for b in exact if b.places[1:] == [schema.time] and b.earlier}
-    for band in patterns.directions(schema, searched, exceptions):
-        if band.places[0] not in clocked:
-            bands.append(band)
-    for band in patterns.inequalities(schema, searched, exceptions):
-        if not any({*band.places} <= {*other.places} for other in exact):
-            bands.append(band)
+    directed = patterns.directions(schema, searched, exceptions)
+    bands += [b for b in directed if b.places[0] not in clocked]
+    bounded = patterns.inequalities(schema, searched, exceptions)
+    bands += [b for b in bounded if not any({*b.places} <= {*e.places} for e in exact)]
     found, synonyms = patterns.factors(schema, searched)
     rules: list[Rule] = [*bands]
     rules += [r for r in patterns.transitions(schema, searched, found) if not _restates(r, bands)]

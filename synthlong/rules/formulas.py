@@ -66,29 +66,27 @@ def _explain(correlation: Floats, target: int) -> tuple[list[int], Floats]:
     return [], np.empty(0)
 
 
-def _complete_block(known: Mask, target: int) -> tuple[Ints, Ints]:
-    """As many columns as can be had on enough rows without a blank."""
-    rows, columns = known[:, target].copy(), []
+def _correlated(matrix: Floats, known: Mask, target: int) -> tuple[Ints, Floats, Floats]:
+    """As many columns as enough rows have with `target`; their scales; their correlations."""
+    rows, complete = known[:, target].copy(), np.zeros(known.shape[1], bool)
     enough = min(max(60, rows.sum() // 5), rows.sum())
     for column in np.argsort(-known[rows].sum(axis=0), kind="stable"):
         if (rows & known[:, column]).sum() >= enough:
             rows &= known[:, column]
-            columns.append(column)
-    return np.flatnonzero(rows), np.sort(columns)
+            complete[column] = True
+    block = matrix[np.ix_(rows, complete)]
+    scale = block.std(axis=0)
+    varies = scale > 1e-9 * np.abs(block).max(axis=0)
+    standard = (block[:, varies] - block[:, varies].mean(axis=0)) / scale[varies]
+    return np.flatnonzero(complete)[varies], scale[varies], standard.T @ standard / len(block)
 
 
 def _near_equations(matrix: Floats) -> Iterator[tuple[Ints, Floats]]:
     """Sets of columns, with weights, whose sum is nearly constant."""
     known, blocks = ~np.isnan(matrix), {}
     for target in np.flatnonzero(known.sum(axis=0) >= 20).tolist():
-        pattern = known[:, target].tobytes()
-        if pattern not in blocks:
-            rows, columns = _complete_block(known, target)
-            block = matrix[np.ix_(rows, columns)]
-            scale = block.std(axis=0)
-            varies = scale > 1e-9 * np.abs(block).max(axis=0)
-            standard = (block[:, varies] - block[:, varies].mean(axis=0)) / scale[varies]
-            blocks[pattern] = columns[varies], scale[varies], standard.T @ standard / len(rows)
+        if (pattern := known[:, target].tobytes()) not in blocks:
+            blocks[pattern] = _correlated(matrix, known, target)
         columns, scale, correlation = blocks[pattern]
         if target in columns:
             own = int(np.searchsorted(columns, target))

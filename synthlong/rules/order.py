@@ -23,7 +23,7 @@ def _computed(rule: Band, free: list[int], schema: Schema, panel: Panel) -> int:
         others = np.arange(len(schema.columns)) != place
         draft = Draft(panel.values, others, place, schema.columns, schema.time)
         solved = allowed_next([rule], [memory], draft).low
-        solved = column.snap(np.where(np.isfinite(solved), solved, np.nan), -np.inf, np.inf)
+        solved = column.snap(np.where(np.isfinite(solved), solved, np.nan))
         weight = rule.weights[rule.places.index(place)]
         return round(np.isclose(solved, values).mean(), 1), abs(weight) * (column.high - column.low)
 

@@ -139,7 +139,7 @@ def factors(schema: Schema, panel: Panel) -> tuple[list[Factor], list[list[Facto
                 found.append(Factor(j, levels, pd.Index(levels).get_indexer(values), len(levels)))
         if gate.passes(blank := np.isnan(values)) and gate.passes(~blank):
             found.append(Factor(j, None, blank.astype(int), 2))
-    alike = defaultdict(list)
+    alike: dict[tuple[bool, bytes], list[Factor]] = defaultdict(list)
     for factor in found:
         classes = np.where(factor.code < 0, -1, pd.factorize(factor.code)[0])
         alike[factor.levels is None, classes.tobytes()].append(factor)

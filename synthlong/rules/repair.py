@@ -42,21 +42,18 @@ def _progress(values: Floats, rules: Sequence[Rule], j: int, column: Column) -> 
     return np.interp(values, column.levels, -np.isfinite(moves).sum(axis=1))
 
 # %% ../../nbs/rules/06_repair.ipynb #c473acf9
-def _mirrored(values: Floats, low: Floats, high: Floats) -> Floats:
-    width = np.maximum(high - low, 1e-300)
-    return high - np.abs((values - low) % (2 * width) - width)
-
-
 def _mend(column: Column, allowed: Allowed, moves: Floats | None, cells: Floats) -> Floats:
     """One column's cells at a visit, each replaced by the first option that is allowed."""
-    drawn, hidden, last, step = cells  # the subject's previous value, and the step drawn from it
+    drawn, hidden, last, step = cells  # `step` is what the generator drew since the `last` value
     low, high = allowed.bounds(column)
     outside = ((hidden < low) | (hidden > high)) & (not column.discrete)
     stepped = np.where(np.isnan(last + step), hidden, last + step)
-    inside = np.where(outside, _mirrored(stepped, low, high), hidden)
-    inside = column.snap(inside, *((-np.inf, np.inf) if column.discrete else (low, high)))
+    width = np.maximum(high - low, 1e-300)
+    mirrored = high - np.abs((stepped - low) % (2 * width) - width)
+    inside = np.where(outside, mirrored, hidden)
+    inside = column.snap(inside) if column.discrete else column.snap(inside, low, high)
     pinned = allowed.pinned(column)
-    own = np.where(pinned, column.snap(np.where(pinned, allowed.low, 0), -np.inf, np.inf), inside)
+    own = np.where(pinned, column.snap(np.where(pinned, allowed.low, 0)), inside)
     values = np.where(np.isnan(drawn), np.nan, own)
     settled = allowed.admits(values) | (pinned & ~np.isnan(values) & allowed.admits(allowed.low))
     if settled.all():

@@ -241,7 +241,8 @@ class _Reader:
         as_text = column.form.is_date and column.form.pattern not in ("%Y%m%d", "%Y%m")
         if not all(isinstance(cell, str if as_text else str | int | float) for cell in cells):
             raise SyntaxError
-        values = (column if "in" in test else column.form).read(pd.Series(cells))
+        read = column.read if "in" in test else column.form.read  # a bound need not be a level
+        values = read(pd.Series(cells))
         if not len(values) or np.isnan(values).any():
             raise InputError(
                 f"It names a value that column '{column.title}' lacks, or that fewer than "
