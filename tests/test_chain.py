@@ -7,11 +7,10 @@ from scipy.special import expit
 
 import synthlong as sl
 from synthlong.columns.gate import Gate
-from synthlong.generators.chain.amounts import blind_amount
 from synthlong.generators.chain.encoders import fit_encoder
-from synthlong.stats.quantiles import fit_marginal
+from synthlong.generators.chain.location_scale import Forecast, unconditional
+from synthlong.stats.quantiles import Tabulated, fit_marginal
 from synthlong.stats.regression import fit_regression
-from synthlong.stats.tabulated import Tabulated
 
 
 @pytest.fixture
@@ -126,22 +125,21 @@ def test_a_pool_smaller_than_its_moments_is_not_split_by_noise(rng):
     table = visits(60, 40).join(pd.DataFrame(rng.normal(size=(2400, 30)).round(2)))
     model = sl.VisitChain(risk=None).fit(sl.Cohort(table, "id", "t"), seed=0)
     tilt, fresh = model.learned_.tilt, model._walk(model.learned_.chain, np.arange(300), rng).run()
-    chance = tilt(model.shape_.schema, model.learned_.chain.layout, fresh)
+    chance = tilt(model.shape_.schema, model.learned_.chain.where, fresh)
     assert chance.mean() > tilt.kept - 0.08 and chance.std() < 0.2
 
 
 def test_the_rarest_of_many_codes_can_be_drawn(rng):
     codes = np.r_[np.repeat(np.arange(1000.0), 5), np.full(95_000, 1000.0)]
-    amount = blind_amount(fit_marginal(codes, Gate.singly(len(codes))))
-    rows = np.zeros((2000, 0), np.float32)
-    ends = np.zeros(2000), np.full(2000, 999.0)
-    drawn = amount.draw(amount.expect(rows, np.zeros(2000)), *ends, 10, rng)
+    model, zeros = unconditional(fit_marginal(codes, Gate.singly(len(codes)))), np.zeros(2000)
+    forecast = Forecast(start=zeros, stratum=zeros.astype(int), mean=zeros, spread=zeros + 1)
+    drawn = model.draw(forecast, zeros, zeros + 999, 10, rng)
     assert len(np.unique(drawn.round())) > 950
 
 
-def test_two_states_that_take_turns_are_separate_points(rng):
+def test_two_states_that_take_turns_are_separate_atoms(rng):
     asleep = rng.random(2400) < np.tile([0.9, 0.9, 0.1, 0.1], 600)
     minutes = np.where(rng.random(2400) < 0.2, rng.integers(1, 60, 2400), 60 * asleep)
     real = sl.Cohort(visits(600, 4).assign(minutes=minutes), "id", "t")
-    points = sl.VisitChain().fit(real, seed=0).learned_.chain.links[1][1].points
-    assert {("zero", 0.0), ("zero", 60.0)} <= set(points)
+    _, later = sl.VisitChain().fit(real, seed=0).learned_.chain.models[1]
+    assert {("zero", 0.0), ("zero", 60.0)} <= set(later.atoms)

@@ -11,12 +11,12 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from ..columns.gate import Gate
 from ..panel import Floats, Ints
 from ..saving.registry import saved
-from .shrinkage import Beliefs, fit_mean, fit_odds
+from .shrinkage import WeightPrior, fit_mean, fit_odds
 from .trees import Trees, fit_trees
 
 MAX_FEATURES, MAX_TREE_FEATURES, CERTAIN = 60, 12, 40.0
@@ -38,9 +38,9 @@ def _screen(x: Floats, y: Floats) -> Ints:
 class Hints(NamedTuple):
     """What is known of the features before looking at the outcome."""
 
-    favourites: Ints = np.empty(0, int)  # the trees always see these
-    likely: Ints = np.empty(0, int)  # never screened out, and shrunk less; so are the favourites
-    spared: Ints = np.empty(0, int)  # never screened out and, with many subjects, hardly shrunk
+    main: Ints = np.empty(0, int)  # the trees always see these
+    likely: Ints = np.empty(0, int)  # never screened out, and shrunk less; so are the main ones
+    trends: Ints = np.empty(0, int)  # never screened out and, with many subjects, hardly shrunk
     core: Ints = np.empty(0, int)  # shrunk little, so that their correlations come back
 
 # %% ../../nbs/stats/04_regression.ipynb #a003ebab
@@ -67,9 +67,8 @@ class Regression:
         if self.trees and len(result):
             result += self.trees(np.column_stack([x[rows][:, self.tree_features], result]))
         result += self.offset
-        return np.where(
-            result < self.floor, -CERTAIN, np.where(result > self.ceiling, CERTAIN, result)
-        )
+        capped = np.where(result > self.ceiling, CERTAIN, result)
+        return np.where(result < self.floor, -CERTAIN, capped)
 
     def strongest(self, x: Floats, count: int) -> Ints:
         """The features that move the linear part most."""
@@ -89,52 +88,46 @@ def constant(value: float) -> Regression:
     return Regression(float(value), np.empty(0, int), np.empty(0))
 
 
+def _average(y: np.ndarray) -> Regression:
+    if y.dtype != bool:
+        return constant(y.mean())
+    return constant(logit(y.mean()).clip(-CERTAIN, CERTAIN) if y.any() else -CERTAIN)
+
+
 def _fit(
-    x: Floats,
-    y: np.ndarray,
-    gate: Gate,
-    rng: np.random.Generator | None,
-    hints: Hints,
+    x: Floats, y: np.ndarray, gate: Gate, rng: np.random.Generator | None, hints: Hints
 ) -> Regression:
-    binary = y.dtype == bool
+    binary, target = y.dtype == bool, y.astype(float)
     thinnest = min(gate[y], gate[~y], key=Gate.count) if binary else gate
-    subjects = thinnest.count()
-    y = y.astype(float)
-    if binary and not subjects:
-        return constant(CERTAIN if y.any() else -CERTAIN)
-    favourites, likely, spared, core = hints
+    if not thinnest.passes(times=2) or target.std() < 1e-9:
+        return _average(y)
     centre = x.mean(axis=0, dtype=float).astype(np.float32)
     standard = x - centre
     scale = np.sqrt(np.einsum("ij,ij->j", standard, standard) / len(x))
-    if not thinnest.passes(times=2) or y.std() < 1e-9 or not (scale > 1e-4).any():
-        return constant(np.log(y.mean() / (1 - y.mean())) if binary else y.mean())
     # A rare flag is not blown up to unit variance: its weight would follow a few subjects.
     factor = np.where(scale > 1e-4, 1 / np.maximum(scale, 0.2), 0).astype(np.float32)
     standard *= factor
-    likely, spared = np.r_[favourites, likely], spared[:MAX_FEATURES]
-    if len(core) <= MAX_FEATURES:
-        likely = np.r_[likely, core]
-    features = np.union1d(_screen(standard, y), np.r_[likely, spared])
+    likely, trends = np.r_[hints.main, hints.likely], hints.trends[:MAX_FEATURES]
+    if len(hints.core) <= MAX_FEATURES:
+        likely = np.r_[likely, hints.core]
+    features = np.union1d(_screen(standard, target), np.r_[likely, trends])
     features = features[factor[features] > 0]
     if not len(features):
-        return constant(np.log(y.mean() / (1 - y.mean())) if binary else y.mean())
+        return _average(y)
     # The least prior variance. Shrinking a trend would bias it, which matters once data are many.
     least = np.maximum(
-        np.isin(features, spared) * min((subjects / 2000) ** 2, 1.0),
-        np.isin(features, core) * (3.6 if binary else 0.6) / max(len(core), 30),
+        np.isin(features, trends) * min((thinnest.count() / 2000) ** 2, 1.0),
+        np.isin(features, hints.core) * (3.6 if binary else 0.6) / max(len(hints.core), 30),
     )
-    beliefs = Beliefs(np.isin(features, likely), least, int((factor > 0).sum()) - len(features))
-    weights, intercept = (fit_odds if binary else fit_mean)(standard.take(features, 1), y, beliefs)
-    raw = weights * factor[features]
-    fit = Regression(float(intercept - centre[features] @ raw), features, raw)
+    prior = WeightPrior(np.isin(features, likely), least, int((factor > 0).sum()) - len(features))
+    solve = fit_odds if binary else fit_mean
+    weights, intercept = solve(standard.take(features, 1), target, prior)
+    weights *= factor[features]
+    fit = Regression(float(intercept - centre[features] @ weights), features, weights)
     if rng is not None and thinnest.passes(times=8):
-        seen = np.union1d(fit.strongest(x, MAX_TREE_FEATURES), favourites)
-        linear, outcome = fit(x), y.astype(bool) if binary else y
-        both = np.column_stack([x[:, seen], linear])
-        fit.trees, fit.tree_features = (
-            fit_trees(both, outcome, linear, gate, rng),
-            seen,
-        )
+        fit.tree_features = np.union1d(fit.strongest(x, MAX_TREE_FEATURES), hints.main)
+        linear = fit(x)
+        fit.trees = fit_trees(np.c_[x[:, fit.tree_features], linear], y, linear, gate, rng)
     return fit
 
 

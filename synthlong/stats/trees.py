@@ -78,24 +78,23 @@ def fit_trees(
         "lambda_l2": 5.0 if y.dtype == bool else 20.0,
         "max_bin": 127,
     }
-    x, y = _on_grid(x), y.astype(np.float32)
-    train = lightgbm.Dataset(x[~held], y[~held], init_score=start[~held])
+    x = _on_grid(x)
+    train = lightgbm.Dataset(x[~held], y[~held].astype(np.float32), init_score=start[~held])
+    x, y, start = x[held], y[held].astype(np.float32), start[held]
     booster = lightgbm.train(
         settings | _SETTINGS,
         train,
         num_boost_round=80,
         keep_training_booster=True,
-        valid_sets=[train.create_valid(x[held], y[held], init_score=start[held])],
+        valid_sets=[train.create_valid(x, y, init_score=start)],
         callbacks=[lightgbm.early_stopping(4, verbose=False, min_delta=1e-4)],
     )
-    loss = next(iter(booster.best_score["valid_0"].values()))
+    (loss,) = booster.best_score["valid_0"].values()
     if settings["objective"] == "binary":
-        gain = (np.logaddexp(0, start[held]) - y[held] * start[held]).sum() - held.sum() * loss
+        gain = np.mean(np.logaddexp(0, start) - y * start) - loss
     else:
-        gain = (
-            held.sum() / 2 * np.log(np.mean((y[held] - start[held]) ** 2) / (loss + 1e-12) + 1e-12)
-        )
-    return Trees(booster.model_to_string()) if gain > MIN_GAIN else None
+        gain = np.log(np.mean((y - start) ** 2) / (loss + 1e-12) + 1e-12) / 2
+    return Trees(booster.model_to_string()) if len(y) * gain > MIN_GAIN else None
 
 # %% ../../nbs/stats/03_trees.ipynb #f25e8ede
 def tell_apart(ones: Floats, others: Floats) -> Trees:
