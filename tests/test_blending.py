@@ -7,12 +7,7 @@ import pytest
 import synthlong as sl
 from synthlong.datasets.trial import simulate_trial
 from synthlong.generators.blending.axes import fit_axes
-from synthlong.generators.blending.donors import (
-    cap_weights,
-    donor_weights,
-    find_donors,
-    fit_paper_blend,
-)
+from synthlong.generators.blending.donors import PaperBlend, cap_weights, donor_weights, find_donors
 from synthlong.generators.blending.pca import fit_arms
 
 both = pytest.mark.parametrize("generator", [sl.Avatar, sl.Pca])
@@ -47,7 +42,7 @@ def test_a_blend_without_noise_stays_in_the_hull():
 
     rng, group = np.random.default_rng(0), np.zeros(500, int)
     rows = rng.normal(size=(40, 3))
-    blends = fit_paper_blend(rows, ["number"] * 3, group[:40], 5, 0.0).draw(group, rng)
+    blends = PaperBlend(rows, ["number"] * 3, group[:40], 5, 0.0).draw(group, rng)
     assert (Delaunay(rows).find_simplex(blends, tol=1e-9) >= 0).all()
 
 

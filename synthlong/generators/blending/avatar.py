@@ -6,14 +6,11 @@
 __all__ = ['DONORS', 'Avatar']
 
 # %% ../../../nbs/generators/blending/07_avatar.ipynb #17fe72e0
-from collections.abc import Sequence
-
 import numpy as np
 
 from ...errors import InputError
 from .base import Blending
-from .donors import fit_blend, fit_paper_blend
-from ..gridded import RowModel
+from .donors import Blend, PaperBlend
 from ...panel import Floats, Ints
 
 DONORS = {"default": 10, "paper": 5}
@@ -46,8 +43,8 @@ class Avatar(Blending):
             raise InputError(f"k must be below the number of subjects, which is {subjects}.")
         return self.k or min(DONORS[self.preset], max(subjects // 2, 3))
 
-    def _fit_default(self, rows: Floats, least: int, rng: np.random.Generator) -> RowModel:
-        return fit_blend(rows, self._donors(len(rows)), self.noise, rng)
+    def _fit_default(self, rows: Floats, least: int, rng: np.random.Generator) -> Blend:
+        return Blend(rows, self._donors(len(rows)), self.noise, rng)
 
-    def _fit_paper(self, matrix: Floats, kinds: Sequence[str], group: Ints, least: int) -> RowModel:
-        return fit_paper_blend(matrix, kinds, group, self._donors(len(matrix)), self.noise)
+    def _fit_paper(self, matrix: Floats, kinds: list[str], group: Ints, least: int) -> PaperBlend:
+        return PaperBlend(matrix, kinds, group, self._donors(len(matrix)), self.noise)

@@ -6,8 +6,6 @@
 __all__ = ['SUBJECTS_PER_AXIS', 'Axes', 'fit_axes', 'Indicators', 'find_indicators']
 
 # %% ../../../nbs/generators/blending/00_axes.ipynb #0c3a0209
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
 
@@ -65,7 +63,7 @@ class Indicators:
         return np.transpose([x[:, 0] if own is None else own[x.argmax(axis=1)] for x, own in parts])
 
 
-def find_indicators(matrix: Floats, kinds: Sequence[str]) -> Indicators:
+def find_indicators(matrix: Floats, kinds: list[str]) -> Indicators:
     pairs = zip(matrix.T, kinds, strict=True)
     labels = [np.unique(x[~np.isnan(x)]) if kind == "category" else None for x, kind in pairs]
     return Indicators(labels)

@@ -6,7 +6,6 @@
 __all__ = ['FittedTrial', 'Blending']
 
 # %% ../../../nbs/generators/blending/06_base.ipynb #512a41d0
-from collections.abc import Sequence
 from copy import replace
 from typing import Any
 
@@ -56,7 +55,7 @@ class Blending(Tabular):
         """A model of numbers without gaps. At least `least` subjects stand behind each fact."""
         raise NotImplementedError
 
-    def _fit_paper(self, matrix: Floats, kinds: Sequence[str], group: Ints, least: int) -> RowModel:
+    def _fit_paper(self, matrix: Floats, kinds: list[str], group: Ints, least: int) -> RowModel:
         raise NotImplementedError
 
     def _learn(self, rows: Any, rng: np.random.Generator) -> Any:
@@ -67,9 +66,7 @@ class Blending(Tabular):
         least = real.gate.min_subjects
         if self.preset == "default":
             return fit_ranked(real, lambda scores: self._fit_default(scores, least, rng), rng)
-        matrix = real.flat.fill(
-            real.matrix, rng
-        )  # medians for missed visits would draw everyone in
+        matrix = real.flat.fill(real.matrix, rng)  # with medians, everyone would be drawn in
         return self._fit_paper(matrix, real.kinds, np.zeros(len(matrix), int), least)
 
     def _learn_trial(self, study: Dosing, rng: np.random.Generator) -> FittedTrial:

@@ -7,7 +7,6 @@ __all__ = ['MAX_COMPONENTS', 'MIXED_AXES', 'MAX_FITTED', 'Mixture', 'fit_arms', 
 
 # %% ../../../nbs/generators/blending/08_pca.ipynb #72ab8ea2
 import warnings
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -52,7 +51,7 @@ def _components(scores: Floats, weights: Floats) -> tuple[Floats, Floats, Floats
     return sizes / sizes.sum(), means, (directions * np.sqrt(spread.clip(0))[:, None]).mT
 
 # %% ../../../nbs/generators/blending/08_pca.ipynb #9de14b38
-def fit_arms(matrix: Floats, kinds: Sequence[str], group: Ints, min_subjects: int) -> Mixture:
+def fit_arms(matrix: Floats, kinds: list[str], group: Ints, min_subjects: int) -> Mixture:
     indicators = find_indicators(matrix, kinds)
     rows = indicators.spread(matrix)
     axes, (groups, sizes) = fit_axes(rows, 0.9), np.unique(group, return_counts=True)
@@ -94,5 +93,5 @@ class Pca(Blending):
     def _fit_default(self, rows: Floats, least: int, rng: np.random.Generator) -> Mixture:
         return fit_mixture(rows, least, rng)
 
-    def _fit_paper(self, matrix: Floats, kinds: Sequence[str], group: Ints, least: int) -> Mixture:
+    def _fit_paper(self, matrix: Floats, kinds: list[str], group: Ints, least: int) -> Mixture:
         return fit_arms(matrix, kinds, group, least)

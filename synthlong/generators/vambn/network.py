@@ -6,7 +6,7 @@
 __all__ = ['Node', 'split_parents', 'configuration', 'regressors', 'least_squares', 'Conditional', 'Network', 'fit_network']
 
 # %% ../../../nbs/generators/vambn/04_network.ipynb #d2821b14
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from graphlib import TopologicalSorter
 from typing import Any
 
@@ -18,6 +18,7 @@ from ...panel import Floats, Ints
 from ...saving.registry import saved
 
 type Edges = Sequence[tuple[str, str]]
+type Held = dict[int, Any]  # by node: one value for all rows, or one for each
 
 # %% ../../../nbs/generators/vambn/04_network.ipynb #231b76a9
 @saved("Node")
@@ -93,9 +94,7 @@ class Network:
         names = [node.name for node in self.nodes]
         return [(names[p], names[i]) for i, parents in self.parents.items() for p in parents]
 
-    def sample(
-        self, n: int, rng: np.random.Generator, held: Mapping[int, Any] | None = None
-    ) -> Floats:
+    def sample(self, n: int, rng: np.random.Generator, held: Held | None = None) -> Floats:
         """`n` rows. The nodes in `held` are set to its values, and not drawn."""
         table = np.zeros((n, len(self.nodes)), order="F")
         for i in TopologicalSorter(self.parents).static_order():

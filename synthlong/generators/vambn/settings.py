@@ -40,25 +40,19 @@ class Settings:
     static_edges: bool = True
 
 
+_SWITCHED_OFF = {name: False for name, value in vars(Settings()).items() if value is True}
 PAPER = Settings(
     code_size=1,
     components=2,
     encoder_size=20,
     decoder_size=0,
-    decoder_sees_component=False,
-    sampled_codes=False,
-    normal_scores=False,
-    calibrated=False,
-    learn_blanks=False,
-    persistent_labels=False,
     epochs=500,
     patience=0,
     batch_size=127,
     learning_rate=0.01,
     kl_weight=1.0,
     max_parents=5,
-    additive=False,
-    static_edges=False,
+    **_SWITCHED_OFF,
 )
 
 # %% ../../../nbs/generators/vambn/01_settings.ipynb #0df6d29b

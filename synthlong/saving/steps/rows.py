@@ -21,15 +21,14 @@ def _wrap(part: Part, model: Part) -> None:
     part.name, part.fields = "RankedRows", kept | {"model": model, "scores": scores}
 
 
-def _axis_normal(
-    transform: Part, mean: np.ndarray, directions: np.ndarray, noise: np.ndarray
-) -> Part:
-    codings = [coding.fields for coding in transform.fields["codings"]]
+def _axis_normal(part: Part) -> Part:
+    codings = [coding.fields for coding in part.fields["transform"].fields["codings"]]
     labelled = [c["labels"] is not None for c in codings if np.ptp(c["marginal"].fields["values"])]
+    mean, directions, noise = (part.fields[name] for name in ("mean", "directions", "noise"))
     sd = np.hypot(np.linalg.norm(directions, axis=0), noise).clip(1e-9)
-    axes = Part("Axes", dict(mean=mean, scale=sd, directions=directions / sd, rest=noise / sd))
-    spread = np.ones(len(directions))
-    return Part("AxisNormal", dict(axes=axes, spread=spread, labelled=np.array(labelled, bool)))
+    axes = dict(mean=mean, scale=sd, directions=directions / sd, rest=noise / sd)
+    spread, labels = np.ones(len(directions)), np.array(labelled, bool)
+    return Part("AxisNormal", dict(axes=Part("Axes", axes), spread=spread, labelled=labels))
 
 
 def to_format_5(part: Part) -> None:
@@ -37,11 +36,12 @@ def to_format_5(part: Part) -> None:
     old = part.fields
     match part.name:
         case "FittedRows" | "FittedVambn":
-            if "encoding" in old:
-                old["encoding"].add(width=len(old["groups"].fields["shared"]) + len(old["endings"]))
-            old["endings"] = {one.fields["place"]: one.fields["labels"] for one in old["endings"]}
-            part.name = "FittedRows"
+            part.name, endings = "FittedRows", [one.fields for one in old.pop("endings")]
             part.rename(flat="codec", encoding="codec", network="model")
+            codec = part.fields["codec"]
+            codec.fields["grid"].add(endings={one["place"]: one["labels"] for one in endings})
+            if codec.name == "Encoding":
+                codec.add(width=len(old["groups"].fields["shared"]) + len(endings))
         case "Mixture" | "PaperScores":
             part.name, normals = "Mixture", old.pop("normals").fields
             part.fields = {"groups": np.empty(0, int), "indicators": None} | old | normals
@@ -59,6 +59,6 @@ def to_format_5(part: Part) -> None:
         case "AxisNormal":
             part.add(labelled=False)
         case "Normal":
-            _wrap(part, _axis_normal(**old))
+            _wrap(part, _axis_normal(part))
         case "Gan":
             _wrap(part, Part("Gan", dict(weights=old["weights"], sigmoid=old["quantiles"] is None)))
