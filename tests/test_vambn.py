@@ -10,9 +10,9 @@ from scipy import special, stats
 import synthlong as sl
 from synthlong.columns.gate import Gate
 from synthlong.datasets.donald import donald_layout
+from synthlong.generators.vambn.compression import Scale
 from synthlong.generators.vambn.hivae import Likelihood
 from synthlong.generators.vambn.network import Node, fit_network
-from synthlong.generators.vambn.scales import Scale
 from synthlong.generators.vambn.search import MixedBic, search_graph
 from synthlong.generators.vambn.settings import PAPER, Settings
 from synthlong.rules.core import breakers

@@ -61,9 +61,8 @@ class Grid:
 def grid_times(schema: Schema, panel: Panel) -> Floats | None:
     """The times that serve as slots, or None if visits are to be numbered."""
     times = schema.columns[schema.time].levels
-    if times is None or schema.ties or len(times) > min(MAX_SLOTS, 2 * panel.visits.max()):
-        return None
-    return times
+    most = min(MAX_SLOTS, 2 * panel.visits.max())
+    return None if times is None or schema.ties or len(times) > most else times
 
 
 def _endings(rules: Sequence[Rule], schema: Schema) -> dict[int, Floats]:

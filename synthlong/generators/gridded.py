@@ -86,15 +86,15 @@ class FittedRows[Codec: RowCodec, Model: RowModel]:
     ) -> Panel:
         """The visits of `n` new subjects."""
         rows, given = self._matched(complete or self.model.draw, n, rng, given, shape.schema)
-        (values, blank, attended), fixed = self.codec.cells(rows, rng), given.fixed
+        values, blank, attended = self.codec.cells(rows, rng)
         attended[:, 0] |= ~attended.any(axis=1)
-        for j in np.flatnonzero(fixed):
+        for j in np.flatnonzero(given.fixed):
             values[:, :, j], blank[:, :, j] = given.values[:, [j]], False
-        hidden = self.codec.grid.gather(values, attended, given.group)
+        hidden = self.codec.grid.gather(values, attended, given.group).values
         values[blank] = np.nan
         drawn = self.codec.grid.gather(values, attended, given.group)
         rules, in_range = given.open_rules(rules), complete is None
-        return repair(drawn, hidden.values, rules, shape.schema, self.order, fixed, in_range)
+        return repair(drawn, hidden, rules, shape.schema, self.order, given.fixed, in_range)
 
 # %% ../../nbs/generators/06_gridded.ipynb #aa9ae6f1
 def one_of(known: Collection[str], name: str, what: str) -> str:

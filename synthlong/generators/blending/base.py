@@ -66,7 +66,7 @@ class Blending(Tabular):
         least = real.gate.min_subjects
         if self.preset == "default":
             return fit_ranked(real, lambda scores: self._fit_default(scores, least, rng), rng)
-        matrix = real.flat.fill(real.matrix, rng)  # with medians, everyone would be drawn in
+        matrix = real.flat.fill(real.matrix, rng)  # medians would pull everyone to the centre
         return self._fit_paper(matrix, real.kinds, np.zeros(len(matrix), int), least)
 
     def _learn_trial(self, study: Dosing, rng: np.random.Generator) -> FittedTrial:

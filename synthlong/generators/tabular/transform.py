@@ -23,6 +23,7 @@ from ...stats.quantiles import Marginal, fit_marginal, normal_score
 
 CALIBRATION_CELLS, LEAST_SEEN = 2_000_000, 50
 SCORES = np.linspace(-3.2, 3.2, 33)
+type FitRows = Callable[[Floats], RowModel]  # learns a matrix without NaN
 
 # %% ../../../nbs/generators/tabular/01_transform.ipynb #7189234f
 @saved("Coding")
@@ -92,11 +93,8 @@ def fit_transform(matrix: Floats, kinds: list[str], gate: Gate, by_rank: bool = 
     return Transform([_coding(values, kind, gate, by_rank) for values, kind in features])
 
 
-def bell(
-    uniform: Any,
-    inverse: Callable[[Any], Any] = ndtri,  # the normal quantile function; PyTorch's for tensors
-) -> Any:
-    """Uniform numbers as places in a stretch, by the published truncated normal distribution."""
+def bell(uniform: Any, inverse: Callable[[Any], Any] = ndtri) -> Any:
+    """Uniform numbers as places in a stretch, as published. Tensors need PyTorch's `inverse`."""
     tail = float(ndtr(-3))
     return 0.5 + inverse(tail + (1 - 2 * tail) * uniform) / 6
 
@@ -142,11 +140,7 @@ class EncodedRows:
         return self
 
 
-def fit_ranked(
-    real: RealRows,
-    fit: Callable[[Floats], RowModel],  # learns a matrix of normal scores without NaN
-    rng: np.random.Generator,
-) -> EncodedRows:
+def fit_ranked(real: RealRows, fit: FitRows, rng: np.random.Generator) -> EncodedRows:
     """A model of the real rows' normal scores, calibrated."""
     transform = fit_transform(real.matrix, real.kinds, real.gate, by_rank=True)
     if not len(transform.varied):

@@ -30,13 +30,14 @@ if TYPE_CHECKING:
     from synthlong.plots.style import Plot
 
 LARGEST_MODULE = 12
+type Members = Mapping[str, Sequence[str]]
 
 # %% ../../../nbs/generators/vambn/00_modules.ipynb #a924ae22
 def dependence(
     schema: Schema, panel: Panel, rules: Sequence[Rule], places: Sequence[int]
 ) -> pd.DataFrame:
     """From 0 to 1, how strongly each two columns depend on each other."""
-    values, features = panel.sample(3000, np.random.default_rng(0)).values, []
+    values, features = panel.sample(3000, np.random.default_rng(0)).values, list[pd.Series]()
     for j in places:  # labels count with the one that is most strongly related
         cells = pd.Series(values[:, j], name=j)
         labels = [] if schema.columns[j].ordered else cells.value_counts().index[:6]
@@ -98,15 +99,11 @@ class Modules:
 
 
 def choose_modules(
-    schema: Schema,
-    panel: Panel,
-    rules: Sequence[Rule],
-    with_time: bool,  # whether the time is a variable
-    wanted: Mapping[str, Sequence[str]] | None,
+    schema: Schema, panel: Panel, rules: Sequence[Rule], timed: bool, wanted: Members | None
 ) -> Modules:
-    """The wanted modules, and proposed ones for the variables that those leave out."""
+    """The wanted modules, and proposed ones for the rest. If `timed`, the time is a variable."""
     varying = [j for j, column in enumerate(schema.columns) if not column.static]
-    size = dependence(schema, panel, rules, [j for j in varying if with_time or j != schema.time])
+    size = dependence(schema, panel, rules, [j for j in varying if timed or j != schema.time])
     members: dict[str, list[str]] = {}
     taken = set()
     for name, variables in (wanted or {}).items():
@@ -126,5 +123,5 @@ def propose_modules(
     modules: Mapping[str, Sequence[str]] | None = None,  # to keep; the rest is proposed
 ) -> Modules:
     """The modules that `Vambn(modules=modules)` would use."""
-    with_time = grid_times(cohort.schema, cohort.panel) is None
-    return choose_modules(cohort.schema, cohort.panel, cohort.rule_set, with_time, modules)
+    timed = grid_times(cohort.schema, cohort.panel) is None
+    return choose_modules(cohort.schema, cohort.panel, cohort.rule_set, timed, modules)
