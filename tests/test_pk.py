@@ -10,9 +10,9 @@ from scipy.stats import linregress, lognorm, norm, truncnorm
 import synthlong as sl
 from synthlong.datasets.trial import simulate_trial
 from synthlong.pk.curves import Timeline, concentrations
-from synthlong.pk.estimation import Fit, _Objective, estimate, estimates
+from synthlong.pk.estimation import Fit, _Form, estimate, estimates
 from synthlong.pk.foce import Evaluation, Problem
-from synthlong.pk.kinetics import Kinetics, Layout
+from synthlong.pk.kinetics import CurveLayout, Kinetics
 from synthlong.pk.nca import summarize
 from synthlong.pk.population import Effect, Population, independent
 from synthlong.pk.residuals import Residual, Samples
@@ -145,11 +145,12 @@ ERROR_MODELS = [
 @pytest.mark.parametrize("error", ERROR_MODELS, ids="+".join)
 def test_the_gradient_is_that_of_the_objective(error, limit):
     truth = rich_population(error)
-    objective = _Objective(bolus_problem(15, 0, truth, limit, occasions=2), truth)
+    form = _Form(bolus_problem(15, 0, truth, limit, occasions=2), truth)
     vector = truth.vector + 0.05
-    here = objective(vector, None)
+    here = Fit(form, vector)
     differences = [
-        (objective(vector + step, here.at).value - objective(vector - step, here.at).value) / 0.004
+        (Fit(form, vector + step, here).penalised - Fit(form, vector - step, here).penalised)
+        / 0.004
         for step in 0.002 * np.eye(len(vector))
     ]
     np.testing.assert_allclose(here.gradient, differences, rtol=0.005, atol=0.02)
@@ -174,7 +175,7 @@ def test_the_objective_with_censoring_is_near_the_integral():
     y, exact = problem.samples.high[..., None], problem.samples.exact
     chance = np.where(exact[..., None], scatter.pdf(y), scatter.cdf(y)).prod(axis=1)
     integral = -2 * np.log(np.trapezoid(chance * norm.pdf(grid), grid)).sum()
-    assert 0.2 < problem.samples.censored.mean() < 0.5
+    assert 0.5 < exact.mean() < 0.8
     expected = integral - exact.sum() * np.log(2 * np.pi)
     assert Evaluation(problem, truth).objective == pytest.approx(expected, abs=0.5)
 
@@ -202,14 +203,14 @@ def test_shrinkage_is_that_of_a_linear_model():
     problem = Problem(lambda p, _: p["a"][:, None], Samples(y, y), {})
     model = Population({"a": 0.0}, independent({"a": 1.0}), Residual({"additive": 1.0}))
     expected = dict.fromkeys(["a", "residual"], 1 - np.sqrt(0.5))
-    assert Fit(Evaluation(problem, model), True).shrinkage == pytest.approx(expected, abs=0.02)
+    assert Fit(_Form(problem, model), model.vector).shrinkage == pytest.approx(expected, abs=0.02)
 
 
 def test_turnover_matches_the_ode_solver():
     records = sl.Dosing(simulate_trial(6, doses=[100], marker=True)).records
     typical = Population({"ka": 0.0, "cl": 1.5, "v": 3.5}, {}, Residual({"additive": 0.0}))
-    kinetics, rows = Kinetics(0, Layout([True]), typical), records.endpoint == 1
-    course = Course(records, rows, kinetics, typical.centres({}, 6, 1), 1.0)
+    kinetics, rows = Kinetics(0, CurveLayout([True]), typical), records.endpoint == 1
+    course = Course(records, 1, kinetics, kinetics.subjects(records))
     values = {"baseline": 100.0, "emax": -80, "ec50": 0, "kout": np.log(0.1)}
     ours = course({name: np.full((1, 1, 1), x) for name, x in values.items()}, np.arange(1))
 

@@ -13,9 +13,9 @@ import numpy as np
 from scipy.special import ndtri
 
 from ..kinds.dosing.records import Records
-from ..panel import Floats, Ints, Mask
+from ..panel import Floats, Mask
 from .kinetics import Kinetics
-from .responses import Response
+from .responses import Course, Response
 
 REACH = float(np.log(4))
 DRAWS, BLOCK = 32, 200
@@ -30,55 +30,42 @@ def _normal_points(size: int) -> Floats:
     return np.linalg.solve(np.linalg.cholesky(np.cov(points, bias=True)), points)
 
 
-class _Regression:
-    """Each subject's concentrations against a model's expectations."""
+def _block_shifts(
+    records: Records, kinetics: Kinetics, corrected: Mask, limit: float, passes: int
+) -> tuple[Floats, Floats]:
+    """The weights, and the shrunken corrections of all parameters."""
+    model, rows = kinetics.population, records.endpoint == kinetics.endpoint
+    rows = kinetics.layout.dosed(records, rows)
+    curves, centres = kinetics.layout.curves(records, rows), kinetics.subjects(records)
+    taken, seen = curves.spread(rows[rows]), curves.spread(records.value[rows])
+    limits = (seen * curves.spread(records.censored[rows] > 0)).max(axis=1, initial=limit)
+    points = _normal_points(len(model.random) + 2)
+    effects, noise = model.loadings(1)[0] @ points[2:], points[:2]
 
-    def __init__(self, records: Records, kinetics: Kinetics, limit: float) -> None:
-        layout, self.model = kinetics.layout, kinetics.population
-        rows = layout.dosed(records, records.endpoint == kinetics.endpoint)
-        self.curves = curves = layout.curves(records, rows)
-        self.taken, self.seen = curves.spread(rows[rows]), curves.spread(records.value[rows])
-        self.limit = (self.seen * curves.spread(records.censored[rows] > 0)).max(
-            axis=1, initial=limit
-        )
-        self.centres = self.model.centres(layout.covariates(records), records.n_subjects, 1)
-        loadings = self.model.loadings(1)[0]
-        points = _normal_points(loadings.shape[1] + 2)
-        self.effects, self.noise = loadings @ points[2:], points[:2]
+    def predict(logs: Floats) -> Floats:
+        return curves(model.named(np.exp(logs)), np.arange(curves.n))[:, :, 0] * taken[..., None]
 
-    def _predict(self, logs: Floats, who: Ints) -> Floats:
-        return self.curves(self.model.named(np.exp(logs)), who)[:, :, 0] * self.taken[who, :, None]
+    # The offset keeps the logs of a tail near 0 from deciding everything.
+    offset = 0.02 * predict(centres[..., None]).max(axis=1, keepdims=True) + 1e-300
 
-    def shifts(self, who: Ints, corrected: Mask, passes: int) -> tuple[Floats, Floats]:
-        """The weights, and the shrunken corrections of all parameters."""
-        centres, size = self.centres[who], len(corrected)
-        prior_sd = np.where(corrected, CORRECTED_SD, OTHER_SD)
-        # The offset keeps the logs of a tail near 0 from deciding everything.
-        offset = 0.02 * self._predict(centres[..., None], who).max(axis=1, keepdims=True) + 1e-300
+    def mean_log(values: Floats) -> Floats:
+        return np.log(np.maximum(values, limits[:, None, None]) + offset).mean(axis=2) * taken
 
-        def logs(values: Floats) -> Floats:
-            return (
-                np.log(np.maximum(values, self.limit[who, None, None]) + offset).mean(axis=2)
-                * self.taken[who]
-            )
+    def expected(shift: Floats) -> Floats:
+        true = predict((centres + shift[:, None])[..., None] + effects)
+        return mean_log(model.residual.around(true, *noise))
 
-        def expected(shift: Floats) -> Floats:
-            true = self._predict((centres + shift[:, None])[..., None] + self.effects, who)
-            return logs(self.model.residual.around(true, *self.noise))
-
-        shift, seen = np.zeros((len(who), size)), logs(self.seen[who, :, None])
-        for _ in range(passes):
-            here = expected(shift)
-            slope = (
-                np.stack([expected(shift + 0.01 * unit) - here for unit in np.eye(size)], axis=2)
-                / 0.01
-            )
-            slope = np.nan_to_num(slope).clip(-30, 30)
-            gain = np.linalg.solve(slope.mT @ slope + np.diag(SAMPLE_SD**2 / prior_sd**2), slope.mT)
-            apart = np.nan_to_num(seen - here)[..., None] + slope @ shift[..., None]
-            shift = (gain @ apart)[..., 0].clip(-2 * REACH, 2 * REACH)
-        # What a subject cannot tell apart counts for each, or the corrections would overshoot.
-        return abs(gain @ slope) @ corrected, shift
+    ridge = np.diag((SAMPLE_SD / np.where(corrected, CORRECTED_SD, OTHER_SD)) ** 2)
+    shift = np.zeros((curves.n, len(corrected)))
+    for _ in range(passes):
+        here = expected(shift)
+        moved = np.dstack([expected(shift + step) - here for step in 0.01 * np.eye(len(ridge))])
+        slope = np.nan_to_num(moved / 0.01).clip(-30, 30)
+        gain = np.linalg.solve(slope.mT @ slope + ridge, slope.mT)
+        apart = np.nan_to_num(mean_log(seen[..., None]) - here) + np.matvec(slope, shift)
+        shift = np.matvec(gain, apart).clip(-2 * REACH, 2 * REACH)
+    # What a subject cannot tell apart counts for each, or the corrections would overshoot.
+    return abs(gain @ slope) @ corrected, shift
 
 
 def curve_shifts(
@@ -89,11 +76,11 @@ def curve_shifts(
     passes: int,  # more than one finds a distant truth sooner, and one alone has no bias
 ) -> Floats:
     """Each subject's weight and correction, as an array of names x 2 x subjects."""
-    regression, known = _Regression(records, kinetics, limit), list(kinetics.population.means)
-    corrected = np.isin(known, names)
+    known = list(kinetics.population.means)
     blocks = np.split(np.arange(records.n_subjects), range(BLOCK, records.n_subjects, BLOCK))
-    found = np.concatenate([regression.shifts(who, corrected, passes) for who in blocks], axis=1)
-    return found.transpose(2, 0, 1)[[known.index(name) for name in names]]
+    corrected = np.isin(known, names)
+    found = [_block_shifts(records.take(who), kinetics, corrected, limit, passes) for who in blocks]
+    return np.concatenate(found, axis=1).transpose(2, 0, 1)[[known.index(name) for name in names]]
 
 # %% ../../nbs/pk/14_calibration.ipynb #49d70e6f
 def log_ratios(seen: Floats, expected: Floats | float) -> Floats:
@@ -104,16 +91,9 @@ def log_ratios(seen: Floats, expected: Floats | float) -> Floats:
 
 def response_shifts(records: Records, kinetics: Kinetics, response: Response) -> Floats:
     """`log_ratios` of each subject's total response to that of a typical subject like them."""
-    n, rows = records.n_subjects, records.endpoint == response.endpoint
-    course = response.course(
-        records, kinetics, kinetics.population.centres(kinetics.layout.covariates(records), n, 1)
-    )
-    typical = response.population.named(response.population.centres({}, n, 1)[..., None])
-    expected = course(typical, np.arange(n))[..., 0, 0][course.index]
-    totals = np.array(
-        [np.bincount(records.subject[rows], x, n) for x in (records.value[rows], expected)], float
-    )
-    return log_ratios(*totals)
+    course = Course(records, response.endpoint, kinetics, kinetics.subjects(records))
+    seen, expected = records.value[records.endpoint == response.endpoint], response.predict(course)
+    return log_ratios(*(np.bincount(course.index[0], x, course.n) for x in (seen, expected)))
 
 
 def bounded(shifts: Floats) -> Floats:

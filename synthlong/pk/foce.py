@@ -8,8 +8,9 @@ __all__ = ['STEP', 'BLOCK', 'Problem', 'Expansion', 'Evaluation']
 # %% ../../nbs/pk/04_foce.ipynb #705ee2b8
 from collections.abc import Callable
 from copy import replace
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,9 +19,7 @@ from .curves import Parameters
 from .population import Covariates, Population
 from .residuals import Deviance, Residual, Samples
 
-type Curve = Callable[
-    [Parameters, Ints], Floats
-]  # as `Curves`: subjects x samples x occasions x sets
+type Curve = Callable[[Parameters, Ints], Floats]  # called as `Curves` is
 STEP, BLOCK = 2e-4, 64
 
 # %% ../../nbs/pk/04_foce.ipynb #0f8ba87e
@@ -36,10 +35,10 @@ class Problem:
     def __len__(self) -> int:
         return len(self.samples.low)
 
-    def predict(self, population: Population, parameters: Floats) -> Floats:
-        """Subjects x samples, for parameters of subjects x occasions x parameters."""
-        named = population.named(parameters[..., None])
-        return self.curve(named, np.arange(len(self))).sum(axis=(2, 3))
+    def predict(self, model: Population, rng: np.random.Generator | None = None) -> Floats:
+        """The true value of each sample for new subjects; without `rng`, for typical ones."""
+        own = model.named(model.draw(self.covariates, len(self), self.occasions, rng)[..., None])
+        return self.curve(own, np.arange(len(self))).sum(axis=(2, 3))[self.samples.taken]
 
 # %% ../../nbs/pk/04_foce.ipynb #b6e00831
 @cache
@@ -55,21 +54,13 @@ def _stencil(size: int) -> tuple[Floats, Floats]:
     return STEP * offsets.T, weights.T
 
 
-@dataclass
-class Expansion:
+class Expansion(NamedTuple):
     """Each subject's curve near their parameters."""
 
     parameters: Floats  # subjects x (occasions x parameters)
     value: Floats  # subjects x samples
     slope: Floats  # subjects x samples x (occasions x parameters)
     bend: Floats  # subjects x samples x occasions x parameters x parameters
-
-    def __getitem__(self, which: Ints) -> Expansion:
-        return Expansion(*(getattr(self, f.name)[which] for f in fields(self)))
-
-    def __setitem__(self, which: Ints, other: Expansion) -> None:
-        for f in fields(self):
-            getattr(self, f.name)[which] = getattr(other, f.name)
 
 
 def _expand(problem: Problem, model: Population, parameters: Floats, subjects: Ints) -> Expansion:
@@ -80,28 +71,20 @@ def _expand(problem: Problem, model: Population, parameters: Floats, subjects: I
     values = np.concatenate([problem.curve(model.named(sets[b]), subjects[b]) for b in blocks])
     shape = values.shape[:3]
     terms = (values.reshape(-1, len(weights)) @ weights).reshape(*shape, -1)
-    slope, bend = terms[..., 1 : 1 + size], terms[..., 1 + size :]
-    return Expansion(
-        parameters,
-        terms[..., 0].sum(2),
-        slope.reshape(*shape[:2], -1),
-        bend.reshape(*shape, size, size),
-    )
+    slope = terms[..., 1 : 1 + size].reshape(*shape[:2], -1)
+    bend = terms[..., 1 + size :].reshape(*shape, size, size)
+    return Expansion(parameters, terms[..., 0].sum(2), slope, bend)
 
 # %% ../../nbs/pk/04_foce.ipynb #311fcb3d
 def _gram(left: Floats, weight: Floats, right: Floats) -> Floats:
     return (left * weight[..., None]).mT @ right
 
 
-def _times(matrices: Floats, vectors: Floats) -> Floats:
-    return (matrices @ vectors[..., None])[..., 0]
-
-
 def _solve(matrices: Floats, vectors: Floats) -> Floats:
     return np.linalg.solve(matrices, vectors[..., None])[..., 0]
 
 
-class _Local:
+class _Quadratic:
     """Half the deviance of some subjects, to second order in their effects."""
 
     def __init__(
@@ -113,14 +96,12 @@ class _Local:
         self.change = Deviance(*((b - a) / step for a, b in zip(here, near, strict=True)))
         self.value = here.value.sum(axis=1) + (effects**2).sum(axis=1)
         self.slope = slope = curve.slope @ loadings
-        self.gradient = _times(slope.mT, here.slope / 2) + effects
+        self.gradient = np.vecmat(here.slope / 2, slope) + effects
 
         unit, blocks = np.eye(loadings.shape[1]), loadings.reshape(*curve.bend.shape[2:4], -1)
         self.information = unit + _gram(slope, here.weight, slope)
-        bend = np.einsum("nt,ntopq->nopq", here.slope / 2, curve.bend)
-        exact = (
-            unit + _gram(slope, self.change.slope / 2, slope) + (blocks.mT @ bend @ blocks).sum(1)
-        )
+        bend = blocks.mT @ np.einsum("nt,ntopq->nopq", here.slope / 2, curve.bend) @ blocks
+        exact = unit + _gram(slope, self.change.slope / 2, slope) + bend.sum(axis=1)
         self.sound = np.isfinite(self.value + (exact + self.information).sum(axis=(1, 2)))
         exact[~self.sound] = self.information[~self.sound] = unit
         convex = np.linalg.eigvalsh(exact)[:, 0] > 0.05
@@ -136,12 +117,12 @@ def _modes(
     best = curve = _expand(problem, model, centres + effects @ loadings.T, active)
     for _ in range(60):
         tried = effects[active] + steps[active]
-        local = _Local(curve, problem.samples[active], model.residual, loadings, tried)
+        local = _Quadratic(curve, problem.samples[active], model.residual, loadings, tried)
         newton = -_solve(local.hessian, local.gradient)
         better = local.sound & (local.value <= lowest[active])
         moved = active[better]
-        best[moved] = curve[np.flatnonzero(better)]
-        effects[moved], lowest[moved] = tried[better], local.value[better]
+        for kept, new in zip((*best, effects, lowest), (*curve, tried, local.value), strict=True):
+            kept[moved] = new[better]
         steps[active] /= 4
         reach = abs(newton[better] @ loadings.T).max(axis=1, keepdims=True)
         steps[moved] = newton[better] / reach.clip(1)
@@ -157,20 +138,17 @@ def _modes(
 class Evaluation:
     """A population, held against the data."""
 
-    def __init__(
-        self,
-        problem: Problem,
-        model: Population,
-        near: Evaluation | None = None,  # of the same curve and parameters, to start from
-    ) -> None:
+    def __init__(self, problem: Problem, model: Population, near: Evaluation | None = None) -> None:
+        """`near` has the same curve and parameters, and gives the effects to start from."""
         self.problem, self.model = problem, model
         n, error, samples = len(problem), model.residual, problem.samples
         centres = model.centres(problem.covariates, n, problem.occasions).reshape(n, -1)
         loadings = model.loadings(problem.occasions).reshape(centres.shape[1], -1)
         start = near._guess(centres, loadings) if near else np.zeros((n, loadings.shape[1]))
         self.effects, self.curve = effects, curve = _modes(problem, model, centres, loadings, start)
-        self._local = local = _Local(curve, samples, error, loadings, effects)
-        self.deviations = (curve.parameters - centres).reshape(n, problem.occasions, -1)
+        self._local = local = _Quadratic(curve, samples, error, loadings, effects)
+        self.parameters = curve.parameters.reshape(n, problem.occasions, -1)  # the subjects' own
+        self.deviations = self.parameters - centres.reshape(self.parameters.shape)
 
         here, change = local.deviance, local.change
         self._solved = solved = local.slope @ np.linalg.inv(local.information)
@@ -179,7 +157,7 @@ class Evaluation:
         def by_parameters(by_value: Floats, by_slope: Floats) -> Floats:
             bent = (by_slope @ loadings.T).reshape(curve.bend.shape[:4])
             bent = np.einsum("ntop,ntopq->noq", bent, curve.bend).reshape(n, -1)
-            return _times(curve.slope.mT, by_value) + bent
+            return np.vecmat(by_value, curve.slope) + bent
 
         by_value, by_slope = change.weight * leverage, 2 * here.weight[..., None] * solved
         follow = _solve(local.hessian, by_parameters(by_value, by_slope) @ loadings) / 2
@@ -189,7 +167,7 @@ class Evaluation:
         self.objective = float(values.sum()) if local.sound.all() else np.inf
 
         follow += newton
-        moved = _times(local.slope, follow)
+        moved = np.matvec(local.slope, follow)
         by_slope -= here.slope[..., None] * follow[:, None]
         self.by_centres = by_parameters(by_value + here.slope - change.slope * moved, by_slope)
         self.by_loadings = curve.slope.mT @ by_slope + self.by_centres[..., None] * effects[:, None]
@@ -202,13 +180,19 @@ class Evaluation:
     def _guess(self, centres: Floats, loadings: Floats) -> Floats:
         """The most likely effects in another population, if the curves were straight."""
         here, slope = self._local.deviance, self.curve.slope @ loadings
-        apart = _times(self.curve.slope, self.curve.parameters - centres)
+        apart = np.matvec(self.curve.slope, self.curve.parameters - centres)
         information = np.eye(loadings.shape[1]) + _gram(slope, here.weight, slope)
-        return _solve(information, _times(slope.mT, here.weight * apart - here.slope / 2))
+        return _solve(information, np.vecmat(here.weight * apart - here.slope / 2, slope))
 
     @property
-    def information(self) -> Floats:
+    def subject_information(self) -> Floats:
         """What each subject tells about their centres: half the objective's expected curvature."""
         slope, weight = self.curve.slope, self._local.deviance.weight
         shared = _gram(slope, weight, self._solved) @ _gram(self._local.slope, weight, slope)
         return _gram(slope, weight, slope) - shared
+
+    @property
+    def paired(self) -> tuple[Samples, Floats]:
+        """The samples that were taken, and what each subject's own curve predicts for them."""
+        taken = self.problem.samples.taken
+        return self.problem.samples[taken], self.curve.value[taken]

@@ -15,11 +15,9 @@ from ..panel import Floats, Ints
 def _areas(time: Floats, value: Floats) -> Floats:
     """The area between each sample and the one before it."""
     before, width = np.roll(value, 1), time - np.roll(time, 1)
-    falls = (value < before) & (value > 0)
     with np.errstate(divide="ignore", invalid="ignore"):
-        return width * np.where(
-            falls, (before - value) / np.log(before / value), (before + value) / 2
-        )
+        decayed = (before - value) / np.log(before / value)
+    return width * np.where((value < before) & (value > 0), decayed, (before + value) / 2)
 
 
 def _terminal_rates(tail: pd.DataFrame) -> pd.Series:
@@ -42,23 +40,16 @@ def summarize(
     """A row per profile. What its samples cannot give is blank."""
     rows = pd.DataFrame({"profile": profile, "time": time, "value": value}).dropna()
     rows = rows.sort_values(["profile", "time"], kind="stable", ignore_index=True)
-    rows["area"] = _areas(rows["time"].to_numpy(float), rows["value"].to_numpy(float))
-    rows["area"] = rows["area"].where(rows["profile"].duplicated())
-    each = rows.groupby("profile")
+    areas = _areas(rows["time"].to_numpy(float), rows["value"].to_numpy(float))
+    each = rows.assign(area=np.where(rows["profile"].duplicated(), areas, np.nan)).groupby(
+        "profile"
+    )
     peak = rows.loc[each["value"].idxmax()].set_index("profile")
     positive = rows[rows["value"] > 0]
     rate = _terminal_rates(positive[positive["time"] > positive["profile"].map(peak["time"])])
-    area = each["area"].sum(min_count=1)
-    return pd.DataFrame(
-        {
-            "samples": each.size(),
-            "cmax": peak["value"],
-            "tmax": peak["time"],
-            "auc": area,
-            "half_life": np.log(2) / rate,
-            "auc_inf": area + each["value"].last() / rate,
-        }
-    )
+    area, rest = each["area"].sum(min_count=1), each["value"].last() / rate
+    table = pd.DataFrame({"samples": each.size(), "cmax": peak["value"], "tmax": peak["time"]})
+    return table.assign(auc=area, half_life=np.log(2) / rate, auc_inf=area + rest)
 
 # %% ../../nbs/pk/01_nca.ipynb #eb5daf92
 def dose_slope(dose: Floats, exposure: Floats) -> float:

@@ -15,9 +15,9 @@ import numpy as np
 from ..kinds.dosing.records import Records
 from ..kinds.dosing.shape import DosingShape
 from .estimation import Fit, NoFit
-from .goodness import Summary, residuals
+from .goodness import Summary
 from .kinetics import Kinetics
-from .responses import LINEAR, Response, fit_response
+from .responses import Course, Response, fit_response
 from .study import StudyFit, fit_study
 from ..saving.registry import saved
 
@@ -37,8 +37,8 @@ class Pharmacology:
         for curve, parameters in zip(self.curves, own, strict=True):
             value[records.endpoint == curve.endpoint] = curve.measure(records, parameters, rng)
         for response in self.responses:
-            course = response.course(records, self.curves[0], own[0])
-            value[records.endpoint == response.endpoint] = response.measure(records, course, rng)
+            course = Course(records, response.endpoint, self.curves[0], own[0])
+            value[records.endpoint == response.endpoint] = response.measure(course, rng)
         return replace(records, value=value, censored=np.zeros_like(records.censored))
 
 # %% ../../nbs/pk/13_pharmacology.ipynb #34eb7c23
@@ -49,32 +49,25 @@ def _metabolite(drug: StudyFit, shape: DosingShape, endpoint: int) -> StudyFit |
     if shape.endpoints[endpoint].levels is not None or not dosed.any() or (value[rows] < 0).any():
         return None
     low, high = np.quantile(value[dosed], [0.05, 0.95])
-    if high > 10 * low and np.sum(value[rows & ~dosed] > 0.05 * high) <= 0.1 * np.sum(
-        rows & ~dosed
-    ):
+    traces = value[rows & ~dosed] > 0.05 * high
+    if high > 10 * low and traces.sum() <= 0.1 * len(traces):
         with suppress(NoFit):
             found = fit_study(records, shape, endpoint=endpoint)
             return None if found.doubt else found
     return None
 
 
-def fit_pharmacology(drug: StudyFit, shape: DosingShape) -> tuple[Pharmacology, list[Fit]]:
+def fit_pharmacology(drug: StudyFit, shape: DosingShape) -> tuple[Pharmacology, dict[int, Fit]]:
     """The models of all endpoints, given that of the drug, and each endpoint's fit."""
-    records, model, k = drug.records, Pharmacology([]), shape.min_subjects
-    main, fits = drug.kinetics.endpoint, {}
+    records, model, main, fits = drug.records, Pharmacology([]), drug.kinetics.endpoint, {}
     for endpoint in sorted(range(len(shape.endpoints)), key=lambda place: place != main):
         if found := drug if endpoint == main else _metabolite(drug, shape, endpoint):
             model.curves.append(found.kinetics)
-            fit = found.fit
-            summary = Summary.of(found.description, fit, residuals(fit, records, found.rows), k)
+            fit, rows, text, unit = found.fit, found.rows, found.description, 1.0
         else:
-            response, fit = fit_response(
-                records, shape, endpoint, drug.kinetics, drug.fit.parameters
-            )
+            response, fit = fit_response(drug, shape, endpoint)
             model.responses.append(response)
-            samples = residuals(fit, records, records.endpoint == endpoint)
-            summary = Summary.of(
-                response.description, fit, samples, k, dict.fromkeys(LINEAR, response.unit)
-            )
+            rows, text, unit = records.endpoint == endpoint, response.description, response.unit
+        summary = Summary.of(text, fit, records.since_dose[rows], shape.gate(records)[rows], unit)
         model.summaries[shape.endpoints[endpoint].name], fits[endpoint] = summary, fit
-    return model, [fits[endpoint] for endpoint in sorted(fits)]
+    return model, fits

@@ -13,6 +13,7 @@ import numpy as np
 from scipy.special import log_ndtr
 
 from ..panel import Floats, Ints, Mask
+from .curves import Padded
 from ..saving.registry import saved
 
 ERRORS = {
@@ -33,13 +34,13 @@ class Samples:
     def __getitem__(self, which: Ints | Mask) -> Samples:
         return Samples(self.low[which], self.high[which])
 
+    def padded(self, places: Padded) -> Samples:
+        """As subjects x samples."""
+        return Samples(places.spread(self.low, np.nan), places.spread(self.high, np.nan))
+
     @property
     def exact(self) -> Mask:
         return self.low == self.high
-
-    @property
-    def censored(self) -> Mask:
-        return self.low < self.high
 
     @property
     def taken(self) -> Mask:
@@ -108,17 +109,16 @@ class Residual:
         prediction = np.where(samples.taken, prediction, 1)
         shift = 1 / self.size(prediction)
         widening = self.sd.get("proportional", 0) ** 2 * prediction * shift**2
-        z, exact = self.scores(samples.high, prediction), samples.exact
-        z = np.where(exact, z, 0)
+        exact, hidden = samples.exact, samples.low < samples.high
+        z = np.where(exact, self.scores(samples.high, prediction), 0)
         value = z**2 + 2 * np.log(self._spread(prediction))
         if "exponential" in self.sd:
             value += 2 * self._scaled(np.where(exact, samples.high, 1))
         slope = 2 * (widening - z * (shift + z * widening))
         parts = Deviance(value * exact, slope * exact, (shift**2 + 2 * widening**2) * exact)
-        if (hidden := samples.censored).any():
-            z = self.scores(
-                np.array([samples.low[hidden], samples.high[hidden]]), prediction[hidden]
-            )
+        if hidden.any():
+            bounds = np.array([samples.low[hidden], samples.high[hidden]])
+            z = self.scores(bounds, prediction[hidden])
             slope = -shift[hidden] - z.clip(-1e8, 1e8) * widening[hidden]
             for part, censored in zip(parts, _between(z, slope), strict=True):
                 part[hidden] = censored

@@ -13,7 +13,8 @@ from scipy.optimize import nnls
 
 from ...kinds.dosing.records import Records
 from ...panel import Floats, Mask
-from ...pk.kinetics import Layout
+from ...pk.covariates import rounded
+from ...pk.kinetics import CurveLayout
 from ...saving.registry import saved
 
 RATES, MAX_FITTED = 9, 5000
@@ -28,17 +29,20 @@ class Reference:
     instant: bool  # whether a sample at the very time of its dose already shows it
     weights: Floats  # for each route and rate
 
-    def decays(self, records: Records, rows: Mask) -> Floats:
-        """What would be left of each route's doses at each rate, on these rows."""
-        layout, parts = Layout([False] * self.routes, troughs=not self.instant), []
+    def decays(self, records: Records) -> Floats:
+        """What would be left of each route's doses at each rate; 0 on rows without a value."""
+        layout, rows = (
+            CurveLayout([False] * self.routes, troughs=not self.instant),
+            records.is_sample,
+        )
         cl = np.broadcast_to(self.rates, (records.n_subjects, 1, len(self.rates)))
+        left = np.zeros((len(rows), self.routes, len(self.rates)))
         for route in range(self.routes):
-            curves = layout.curves(
-                replace(records, amount=records.amount * (records.route == route)), rows
-            )
-            left = curves({"cl": cl, "v": np.ones(cl.shape)}, np.arange(records.n_subjects))
-            parts.append(left[curves.index][:, 0])
-        return np.hstack(parts).clip(0)
+            own = replace(records, amount=records.amount * (records.route == route))
+            curves = layout.curves(own, rows)
+            levels = curves({"cl": cl, "v": np.ones(cl.shape)}, np.arange(curves.n))
+            left[rows, route] = levels[curves.index][:, 0]
+        return left.reshape(len(rows), -1).clip(0)
 
     def level(self, decays: Floats) -> Floats:
         """The curve. It is 0 only where there is no drug."""
@@ -56,26 +60,18 @@ class Reference:
         for _ in range(6):
             scaled = x / level[:, None]
             size = np.linalg.norm(scaled, axis=0).clip(1e-300)
-            # A wild value counts as e^2 times the curve, so that no one subject shapes it.
-            found = (
-                nnls(scaled / size, (y / level).clip(max=np.exp(2)), maxiter=50 * len(size))[0]
-                / size
-            )
+            ratio = (y / level).clip(max=np.exp(2))  # so that no one wild value shapes the curve
+            found = nnls(scaled / size, ratio, maxiter=50 * len(size))[0] / size
             level = np.sqrt(level * np.maximum(x @ found, level / 100))
         self.weights = found @ shapes
 
 
 def start_reference(records: Records, rows: Mask, routes: int) -> Reference:
     """A reference with no weights yet, for the concentrations in `rows`."""
-    after = rows & (records.since_dose > 0)
-    waits = records.since_dose[after] if after.any() else np.ones(1)
-    first, last = (float(f"{x:.1g}") for x in np.quantile(waits, [0.05, 0.98]))
+    waits, value = records.since_dose[rows], records.value[rows]
+    tied = (waits == 0) & ~np.r_[False, rows[:-1]][rows]
+    instant = bool(tied.any() and (np.diff(value, append=value[-1:]) < 0)[tied].mean() > 0.5)
+    first, last = np.quantile(waits[waits > 0] if (waits > 0).any() else [1], [0.05, 0.98])
+    first, last = rounded(first, 1), rounded(last, 1)
     rates = np.geomspace(0.1 / last, 3 / min(first, last / 20), RATES)
-    tied = rows & (records.since_dose == 0) & ~np.r_[False, rows[:-1]]
-    following = np.flatnonzero(rows)[
-        np.searchsorted(np.flatnonzero(rows), np.flatnonzero(tied), "right").clip(
-            max=rows.sum() - 1
-        )
-    ]
-    instant = bool(tied.any() and (records.value[tied] > records.value[following]).mean() > 0.5)
     return Reference(rates, routes, instant, np.ones(routes * RATES))

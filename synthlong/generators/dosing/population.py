@@ -23,7 +23,7 @@ from ...kinds.dosing.records import Records
 from ...kinds.dosing.table import Dosing
 from ...pk.choice import Choices, Declared
 from ...pk.design.model import Design, fit_design
-from ...pk.estimation import KINDS, Fit, NoFit
+from ...pk.estimation import Fit, NoFit, quantities
 from ...pk.goodness import PANELS, Summary
 from ...pk.guard.budget import Budget, coarse_shape
 from ...pk.guard.pharmacology import guard_pharmacology, with_maps
@@ -111,7 +111,7 @@ class PopulationModel(Generator):
         return budget.spend("design", lambda noisy: fit_design(study, noisy))
 
     def _learn(self, study: Dosing, rng: np.random.Generator) -> Trial | Fallback:
-        records, shape, self._unguarded = study.learnable, study.shape, {}
+        records, self._unguarded = study.learnable, {}
         budget = None if self.risk is None else Budget.of(allowed_effect(self.risk), records, rng)
         try:
             exact, fits = self._pharmacology(study)
@@ -126,7 +126,7 @@ class PopulationModel(Generator):
             return Trial(fit_design(study), exact)
         design, self._unguarded = self._guarded_design(study, budget), exact.summaries
         model = budget.spend(
-            "estimates", lambda noisy: guard_pharmacology(exact, fits, records, shape, noisy)
+            "estimates", lambda noisy: guard_pharmacology(exact, fits, study, noisy)
         )
         if model.responses:
             model = with_maps(model, design.draw(self.shape_, MAPPED_SUBJECTS, rng), rng)
@@ -164,7 +164,11 @@ class PopulationModel(Generator):
         table = pd.concat(tables, names=["endpoint"])
         # With levels in the order of the rows, pandas can select without a warning about sorting.
         labels = [table.index.get_level_values(i) for i in range(3)]
-        levels = [labels[0].unique(), pd.Index(KINDS), labels[2].unique()]
+        levels = [
+            labels[0].unique(),
+            pd.Index(quantities(self.learned_.pharmacology.curves[0].population).keys()),
+            labels[2].unique(),
+        ]
         codes = [level.get_indexer(own) for level, own in zip(levels, labels, strict=True)]
         return table.set_axis(pd.MultiIndex(levels, codes, names=table.index.names))
 

@@ -21,11 +21,11 @@ from ...kinds.dosing.roles import NAMES, plain_name
 from ...kinds.dosing.shape import DosingShape, RecordsShape
 from ...kinds.dosing.table import Dosing
 from ...pk.covariates import Term
-from ...pk.kinetics import Kinetics, Layout
+from ...pk.kinetics import CurveLayout, Kinetics
 from ...pk.pharmacology import Pharmacology
-from ...pk.population import Effect, Population, independent
+from ...pk.population import LINEAR, Effect, Population, independent
 from ...pk.residuals import Residual
-from ...pk.responses import LINEAR, Response
+from ...pk.responses import Response
 from ...saving.registry import saved
 
 FIRST_ID = 900_001  # far from a real study's, which cannot be looked at
@@ -206,7 +206,9 @@ class Prior(Generator):
             [Effect(name, *effect) for name, own in self.effects.items() for effect in own.items()],
         )
         terms = {name: Term(i, "log", x[0]) for i, (name, x) in enumerate(self.covariates.items())}
-        model = Pharmacology([Kinetics(0, Layout(["ka" in self.typical], terms=terms), population)])
+        model = Pharmacology(
+            [Kinetics(0, CurveLayout(["ka" in self.typical], terms=terms), population)]
+        )
         if self.response:
             given, unit = dict(self.response), float(np.exp(shifts.get("response", 0)))
             spread, error = (

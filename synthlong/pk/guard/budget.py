@@ -16,7 +16,7 @@ from ...columns.column import Column
 from ...kinds.dosing.endpoints import Endpoint
 from ...kinds.dosing.records import Records
 from ...kinds.dosing.shape import DosingShape
-from .pharmacology import one_digit
+from ..covariates import rounded
 from .statistics import Noisy, decade_below, noise_ratio
 from ...stats.workers import private_stream
 
@@ -70,7 +70,7 @@ def _coarse_endpoint(endpoint: Endpoint, heaped: bool, stated: bool) -> Endpoint
     shown = np.isclose(
         endpoint.lloq / np.array([1, 2]), endpoint.natural(np.array(endpoint.below))
     ).any()
-    return endpoint if stated or shown else replace(endpoint, lloq=one_digit(endpoint.lloq))
+    return endpoint if stated or shown else replace(endpoint, lloq=rounded(endpoint.lloq, 1))
 
 
 def coarse_shape(shape: DosingShape, records: Records) -> DosingShape:
