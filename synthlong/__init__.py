@@ -36,7 +36,7 @@ _HOME = {
     "fit_mixed": ".analysis.mixed",
     "fit_study": ".pk.study",
     "load": ".generators.methods",
-    "paper_metrics": ".evaluation.paper_metrics",
+    "paper_metrics": ".evaluation.comparison",
     "pool": ".analysis.pooling",
     "propose_modules": ".generators.vambn.modules",
     "read_atus": ".datasets.atus",
@@ -86,7 +86,7 @@ if TYPE_CHECKING:
     from .datasets.nutrition import simulate_nutrition as simulate_nutrition
     from .datasets.trial import simulate_trial as simulate_trial
     from .evaluation.comparison import compare as compare
-    from .evaluation.paper_metrics import paper_metrics as paper_metrics
+    from .evaluation.comparison import paper_metrics as paper_metrics
     from .evaluation.privacy.audit import audit as audit
     from .evaluation.report import evaluate as evaluate
     from .generators.blending.avatar import Avatar as Avatar

@@ -18,7 +18,7 @@ from .analysis.pair import Pair
 from .analysis.refit import Analysis
 from .errors import InputError
 from .evaluation.evidence import Evidence
-from .evaluation.privacy.audit import audit_release
+from .evaluation.privacy.shadows import audit_release
 from .evaluation.report import Report
 from .files.tables import FilePath
 from .generators.base import Generator

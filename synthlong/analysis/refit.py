@@ -17,15 +17,21 @@ import pandas as pd
 from matplotlib.figure import Figure
 from scipy import stats
 
-from .mixed import design, mixed_from_table, model_frame, outcome_and_terms
+from synthlong.analysis.mixed import (
+    design,
+    independent,
+    mixed_from_table,
+    model_frame,
+    outcome_and_terms,
+)
 from .pair import Pair, Side
+from .pooling import Estimates
 from ..columns.forms import label_key
 from ..columns.gate import Gate
 from ..errors import InputError, find_column
 from ..kinds.data import Data
 from ..panel import Floats, Ints, Mask
 from ..plots.style import LINES, SYNTHETIC, Plot, shorten
-from ..stats.mixed import Estimates, independent
 from ..stats.quantiles import fit_marginal
 
 FAMILIES = {"gaussian": "Gaussian", "binomial": "Binomial", "poisson": "Poisson", "gamma": "Gamma"}

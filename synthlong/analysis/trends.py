@@ -16,13 +16,13 @@ import pandas as pd
 from matplotlib.figure import Figure
 from scipy.special import chdtrc, comb
 
+from .mixed import solve_mixed
 from ..columns.frames import listed
 from ..errors import InputError
 from ..generators.base import Generator
 from ..kinds.cohort.table import Cohort
 from ..panel import Floats
 from ..plots.style import LINES, SYNTHETIC, Plot, shorten
-from ..stats.mixed import solve_mixed
 from ..stats.quantiles import fit_marginal
 from ..stats.workers import random_stream, run_all
 

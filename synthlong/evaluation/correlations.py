@@ -7,7 +7,6 @@ __all__ = ['MAX_CELLS', 'FLOOR_REPEATS', 'SURELY_SEEN', 'pair_sums', 'correlatio
 
 # %% ../../nbs/evaluation/04_correlations.ipynb #2b1a3c5e
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,12 +14,13 @@ from matplotlib.figure import Figure
 
 from ..analysis.pair import Pair
 from .section import Result
-from .variables import Variables, common_visits, evenly_spaced, resampled_floor
+from .variables import Variables, common_visits, evenly_spaced, floor_of
 from ..panel import Floats
 from ..plots.style import Plot, shorten
 
 MAX_CELLS, FLOOR_REPEATS = 600, 3
 SURELY_SEEN = 15  # subjects: where so many are expected, chance leaves more than two
+type Labels = list[tuple[str, str]]  # the variable and the visit of each row of a matrix
 
 # %% ../../nbs/evaluation/04_correlations.ipynb #548045c1
 def pair_sums(matrix: Floats, weight: Floats | float = 1.0) -> Floats:
@@ -39,26 +39,22 @@ def correlation(sums: Floats) -> Floats:
         return ((products / n - x * x.T / n**2) / np.sqrt(variance * variance.T)).clip(-1, 1)
 
 # %% ../../nbs/evaluation/04_correlations.ipynb #247069e2
-def _wide(pair: Pair) -> tuple[list[tuple[str, str]], list[Floats]]:
-    """The variable and the visit of each column, and each side's table."""
-    variables = Variables(pair)
-    count = max(MAX_CELLS // (~variables.static).sum(), 2)
-    visits = evenly_spaced(common_visits(pair), count)
-    first_rows = [common_visits(pair, static=True)[0]._replace(label="")]
-    cells = [
-        (i, visit)
-        for i, static in enumerate(variables.static)
-        for visit in (first_rows if static else visits)
-        if i != variables.time or not pair.schema.on_grid
-    ]
+def _wide(pair: Pair) -> tuple[Labels, list[Floats]]:
+    """The columns' labels, and each side's table."""
+    variables, cells = Variables(pair), []
+    visits = evenly_spaced(common_visits(pair), max(MAX_CELLS // (~variables.static).sum(), 2))
+    once = [("", [side.panel.starts for side in pair])]
+    for i, static in enumerate(variables.static):
+        if i != variables.time or not pair.schema.on_grid:
+            cells += [(i, label, rows) for label, rows in (once if static else visits)]
     tables = [np.full((len(cells), len(side)), np.nan) for side in pair]
     for s, (side, values) in enumerate(zip(pair, variables.standardised(), strict=True)):
-        for own, (i, visit) in zip(tables[s], cells, strict=True):
-            own[side.panel.subject[visit.rows[s]]] = values[visit.rows[s], i]
-    return [(variables.names[i], visit.label) for i, visit in cells], [own.T for own in tables]
+        for own, (i, _, rows) in zip(tables[s], cells, strict=True):
+            own[side.panel.subject[rows[s]]] = values[rows[s], i]
+    return [(variables.names[i], label) for i, label, _ in cells], [own.T for own in tables]
 
 
-def _worst_pair(names: list[tuple[str, str]], real: Floats, fake: Floats, surprise: Floats) -> Any:
+def _worst_pair(names: Labels, real: Floats, fake: Floats, surprise: Floats) -> str | None:
     surprise = np.triu(np.nan_to_num(surprise), 1)
     if not surprise.any():
         return None
@@ -68,7 +64,7 @@ def _worst_pair(names: list[tuple[str, str]], real: Floats, fake: Floats, surpri
     return f"{a} and {b}: {real[i, j]:.2f} real, {drawn}"
 
 
-def _heat_map(names: list[tuple[str, str]], title: str, matrix: Floats, figure: Figure) -> None:
+def _heat_map(names: Labels, title: str, matrix: Floats, figure: Figure) -> None:
     rows = pd.Series(range(len(names))).groupby([name for name, _ in names], sort=False)
     middles = rows.mean()[rows.size() >= len(names) / 60].iloc[:: 1 + len(rows) // 45]
     ax = figure.subplots()
@@ -94,7 +90,7 @@ def compare_correlations(pair: Pair, rng: np.random.Generator) -> Result:
     gap = np.where(withheld, 1 + np.abs(real), np.abs(real - fake))
     figures = {
         "correlation_error": float(np.linalg.norm(gap[used]) / size),
-        "correlation_error_floor": resampled_floor(pair, between, FLOOR_REPEATS, rng),
+        "correlation_error_floor": floor_of(pair, between, FLOOR_REPEATS, rng),
         # The worst pair is the one that chance explains least, not one with few subjects.
         "correlation_worst_pair": _worst_pair(names, real, fake, gap * np.sqrt(sums[0])),
     }

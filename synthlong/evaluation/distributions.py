@@ -92,25 +92,14 @@ def describe_visits(pair: Pair) -> pd.DataFrame:
     """The number of values, the mean and the SD of each ordered column at each visit."""
     visits, rows = common_visits(pair), []
     for j, column in enumerate(pair.schema.columns):
-        if (
-            column.static
-            or not column.ordered
-            or column.form.style == "label"
-            or column.form.is_date
-        ):
-            continue
+        amount = column.ordered and column.form.style != "label" and not column.form.is_date
         values = [side.panel.values[:, j].clip(column.low, column.high) for side in pair]
-        for label, both in visits:
-            real, fake = (pd.Series(x[own]) for x, own in zip(values, both, strict=True))
-            gate, known = pair.real.gate[both[0]][real.notna().to_numpy()], real.dropna().to_numpy()
-            if (
-                len(known) >= pair.enough
-                and gate.passes()
-                and (gate.varies(known) or not np.ptp(known))
-            ):
-                summaries = [
-                    x for own in (real, fake) for x in (own.count(), own.mean(), own.std())
-                ]
-                rows.append((column.title, label, *summaries))
+        for label, (ours, theirs) in visits if amount and not column.static else ():
+            ours = ours[~np.isnan(values[0][ours])]
+            gate, real, fake = pair.real.gate[ours], values[0][ours], values[1][theirs]
+            enough = len(real) >= pair.enough and gate.passes()
+            if enough and (gate.varies(real) or not np.ptp(real)):
+                both = [(x.count(), x.mean(), x.std()) for x in map(pd.Series, (real, fake))]
+                rows.append((column.title, label, *both[0], *both[1]))
     names = [f"{side.name} {summary}" for side in pair for summary in ("n", "mean", "sd")]
     return pd.DataFrame(rows, columns=["column", "visit", *names]).set_index(["column", "visit"])

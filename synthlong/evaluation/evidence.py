@@ -105,21 +105,21 @@ class Evidence:
     ) -> None:
         self.pair, self.audit = pair, audit
         self.refits = [refit_pair(pair, analysis) for analysis in listed(analyses)]
-        diagnosed, subgroups, self._members = diagnose(pair, listed(by))
+        self.subgroups, self._members = diagnose(pair, listed(by))
         self.distributions = compare_distributions(pair, rng)
         self.correlations = compare_correlations(pair, rng)
         self.process = compare_process(pair, rng)
         self.dependencies = check_dependencies(pair)
         self.detection = detect(pair, rng)
         self.predictions = [predict_pair(pair, target, rng) for target in listed(predict)]
-        self.subgroups = self._score_subgroups(subgroups, rng)
-        worst = {name: self._members[name] for name in subgroups.index[:MAX_LOG_SUBGROUPS]}
+        self._score_subgroups(rng)
+        worst = {x: self._members[x] for x in self.subgroups.table.index[:MAX_LOG_SUBGROUPS]}
         scorers = [SECTIONS[name] for name in pair.data.sections]
         self.sections = [score(pair.data, pair.synthetic, worst, rng) for score in scorers]
         measures = [self.distributions, self.correlations, self.process, self.dependencies]
         self._results = [*measures, self.detection, self.subgroups, *_audited(audit)]
         self.figures = {key: x for result in self._results for key, x in result.figures.items()}
-        found = [*_invented(pair), *_changed_conclusions(self.refits), *diagnosed]
+        found = [*_invented(pair), *_changed_conclusions(self.refits)]
         found += [finding for result in self._results for finding in result.findings]
         found += [finding for section in self.sections for finding in section.findings]
         self.findings = sorted(found, key=lambda finding: -finding.severity)
@@ -130,23 +130,16 @@ class Evidence:
             raise InputError("There is no such subgroup: take its name from metrics['subgroups'].")
         return self.pair if subgroup is None else self.pair.within(self._members[subgroup])
 
-    def _score_subgroups(self, table: pd.DataFrame, rng: np.random.Generator) -> Result:
-        """The subgroups, with the two distances for the worst six and plots of the worst three."""
-        keys, scores, plots = (
-            ["js", "js_floor", "correlation_error", "correlation_error_floor"],
-            {},
-            [],
-        )
+    def _score_subgroups(self, rng: np.random.Generator) -> None:
+        """Give the worst subgroups the two distances, and a plot."""
+        table = self.subgroups.table
+        keys = ["js", "js_floor", "correlation_error", "correlation_error_floor"]
+        table[keys] = np.nan
         for name, column in table.column[:MAX_SCORED_SUBGROUPS].items():
             part = self.within(name)
-            figures = (
-                compare_distributions(part, rng).figures | compare_correlations(part, rng).figures
-            )
-            scores[name] = [figures[key] for key in keys]
-            plots.append(column_plot(part, column, name))
-        table = table.join(pd.DataFrame.from_dict(scores, orient="index", columns=keys))
-        why = "no static column, or column in `by`, splits off enough subjects in both tables"
-        return Result({"worst_subgroup": next(iter(table.index), None)}, table, [], plots[:3], why)
+            js, error = compare_distributions(part, rng), compare_correlations(part, rng)
+            table.loc[name, keys] = [(js.figures | error.figures)[key] for key in keys]
+            self.subgroups.plots.append(column_plot(part, column, name))
 
     @property
     def metrics(self) -> dict[str, Any]:

@@ -72,7 +72,7 @@ def _densities(axes: list[Axes], pair: Pair, j: int) -> None:
     """At the first and the last visit at which the column is measured."""
     column, (real, fake) = pair.schema.columns[j], (side.panel.values[:, j] for side in pair)
     visits = common_visits(pair, column.static)
-    visits = [visit for visit in visits if (~np.isnan(real[visit.rows[0]])).sum() >= pair.enough]
+    visits = [(x, rows) for x, rows in visits if (~np.isnan(real[rows[0]])).sum() >= pair.enough]
     for ax, (label, (ours, theirs)) in zip(axes, visits[:1] + visits[1:][-1:], strict=False):
         histogram(ax, real[ours], fake[theirs], pair.real.gate[ours], column.unit)
         label_axis(ax.xaxis, column)

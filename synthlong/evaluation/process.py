@@ -11,11 +11,12 @@ from functools import partial
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from scipy.stats import ks_2samp
 
 from ..analysis.pair import Pair, Side
 from .figures import histogram, label_axis
 from .section import Result, describe
-from .variables import resampled_floor
+from .variables import floor_of
 from ..panel import Floats, Ints
 from ..plots.style import Plot
 
@@ -47,39 +48,31 @@ def _draw(pair: Pair, name: str, figure: Figure) -> None:
     ax.set_title(name, weight="bold")
 
 # %% ../../nbs/evaluation/06_process.ipynb #87a044d4
-def _distance(a: np.ndarray, b: np.ndarray) -> float:
-    """Between two sets of counts at the same rising values."""
-    if not (a.any() and b.any()):
-        return 1.0
-    return float(np.abs(a.cumsum() / a.sum() - b.cumsum() / b.sum()).max())
-
-
-def _between_resamples(rank: Ints, who: Ints, *weights: Floats) -> float:
-    return _distance(*(np.bincount(rank, weight[who]) for weight in weights))
+def _distance(rank: Ints, who: Ints, *weights: Floats) -> float:
+    """Between two weightings of the subjects, given the rank of each value and whose it is."""
+    a, b = (np.bincount(rank, weight[who]).cumsum() for weight in weights)
+    return float(np.abs(a / a[-1] - b / b[-1]).max()) if a[-1] and b[-1] else 1.0
 
 
 def compare_process(pair: Pair, rng: np.random.Generator) -> Result:
     """How the two cohorts were observed: the two means, the distance, and its floor."""
-    (real, fake), rows = map(_measures, pair), {}
+    (real, fake), rows, plots = map(_measures, pair), {}, []
     for name, (values, who, _) in real.items():
         if not (gate := pair.real.subjects[who]).passes(times=2):
             continue
-        others = fake[name][0]
-        points, rank = np.unique(np.r_[values, others], return_inverse=True)
-        ranks = np.split(rank, [len(values)])
+        others, rank = fake[name][0], np.unique(values, return_inverse=True)[1]
         rows[name] = {
             "real": values.clip(*gate.range(values)).mean(),
             "synthetic": others.mean() if len(others) else np.nan,
-            "distance": _distance(*(np.bincount(own, minlength=len(points)) for own in ranks)),
-            "floor": resampled_floor(pair, partial(_between_resamples, ranks[0], who), 10, rng),
+            "distance": ks_2samp(values, others, method="asymp").statistic if len(others) else 1.0,
+            "floor": floor_of(pair, partial(_distance, rank, who), 10, rng),
         }
+        draw = partial(_draw, pair, name)
+        plots.append(Plot(f"The {name}, real and synthetic", draw, (4.6, 1.9)))
     table = pd.DataFrame.from_dict(rows, orient="index")
     text = (
         "The {} is distributed differently: by {distance:.0%} of cases, against {floor:.0%} for a "
         "second real sample."
     )
     severity = table.distance[table.distance > np.maximum(0.1, 3 * table.floor)] / 0.1
-    plots = [
-        Plot(f"The {x}, real and synthetic", partial(_draw, pair, x), (4.6, 1.9)) for x in rows
-    ]
     return Result({}, table, describe("visits", text, table, severity), plots)

@@ -73,10 +73,8 @@ class Report:
         self.evidence, self.audit, self.trends, self.guard = evidence, evidence.audit, trends, guard
         self.findings = [finding.text for finding in evidence.findings]  # worst first
         origin = synthetic.origin if isinstance(synthetic, Data) else {}
-        table, real = (
-            synthetic.table if isinstance(synthetic, Data) else synthetic,
-            evidence.pair.cohort,
-        )
+        table = synthetic.table if isinstance(synthetic, Data) else synthetic
+        real = evidence.pair.cohort
         self.record: dict[str, Any] = {
             "version": __version__,
             "date": datetime.date.today().isoformat(),

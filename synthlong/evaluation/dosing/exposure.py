@@ -34,9 +34,8 @@ def profiles(records: Records, endpoint: int) -> pd.DataFrame:
     rows = dosed & (records.endpoint == endpoint)
     dose, time = records.last_dose[rows], records.since_dose[rows]
     table = summarize(dose, time, (records.value / (1 + (records.censored > 0)))[rows])
-    table = table[
-        (pd.Series(time).groupby(dose).nunique() >= 3) & (table.auc > 0) & (table.cmax > 0)
-    ]
+    times = pd.Series(time).groupby(dose).nunique()
+    table = table[(times >= 3) & (table.auc > 0) & (table.cmax > 0)]
     own, later = table.index.to_numpy(int), after_later_dose(records)
     return table.assign(subject=records.subject[own], dose=records.amount[own], later=later[own])
 
@@ -66,17 +65,13 @@ def compare_exposure(ours: pd.DataFrame, theirs: pd.DataFrame, rng: np.random.Ge
     subject, n, m = pd.factorize(ours.subject)[0], ours.subject.nunique(), theirs.subject.nunique()
     drawn = rng.multinomial(n, np.full(n, 1 / n), RESAMPLES)[:, subject]
     real = _statistics(ours, np.vstack([np.ones(len(ours)), drawn]), DOSE_SPREAD)
-    table = pd.DataFrame({"real": real.iloc[0]})
-    table["synthetic"] = (
-        _statistics(theirs, np.ones((1, len(theirs))), 0.01).iloc[0] if m else np.nan
-    )
+    fake = _statistics(theirs, np.ones((1, len(theirs))), 0.01).iloc[0] if m else np.nan
+    table = pd.DataFrame({"real": real.iloc[0], "synthetic": fake}, real.columns)
     table["difference"] = table.synthetic - table.real
     table["floor"] = real[1:].std() * np.sqrt(1 + n / max(m, 1))
     matters = np.where(table.index.str.startswith("SD"), 0.2 * table.real, 0.15)
     off = (table.difference.abs() / np.maximum(matters, BEYOND_CHANCE * table.floor)).fillna(9)
-    said = table.synthetic.map("is {:.2f}".format).mask(
-        table.synthetic.isna(), "cannot be computed"
-    )
+    said = ["cannot be computed" if np.isnan(x) else f"is {x:.2f}" for x in table.synthetic]
     text = "The {} {said}, against {real:.2f} in the real study."
     found = describe("exposure", text, table.assign(said=said), off[off > 1].clip(1, 9))
     return table.rename_axis("measure"), found

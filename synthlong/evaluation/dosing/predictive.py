@@ -30,15 +30,11 @@ SHARES, MOST_OUTSIDE = np.array([0.1, 0.5, 0.9]), 0.35
 # %% ../../../nbs/evaluation/dosing/02_predictive.ipynb #3a6ab119
 def _panels(records: Records, real: Dosing, k: int) -> Iterator[tuple[str, int, pd.DataFrame]]:
     """Each panel's title and endpoint, and the samples of `records` in it."""
-    doses = pd.Series(real.records.amount).where(real.records.amount > 0)
-    usual = (
-        float(f"{doses.groupby(real.records.subject).median().median():.1g}") if doses.any() else 1
-    )
-    top, real_top = (
-        pd.Series(one.amount).groupby(one.subject).transform("max").to_numpy()
-        for one in (records, real.records)
-    )
-    levels = Gate(real.records.subject, k).shared(real_top, times=2)
+    amounts = pd.Series(real.records.amount, real.records.subject)
+    given = amounts[amounts > 0].groupby(level=0).median()
+    usual = float(f"{given.median():.1g}") if len(given) else 1.0
+    levels = Gate.singly(len(real), k).shared(amounts.groupby(level=0).max().to_numpy(), times=2)
+    top = pd.Series(records.amount).groupby(records.subject).transform("max").to_numpy()
     dose, later = current_dose(records), after_later_dose(records)
     for place, endpoint in enumerate(real.shape.endpoints[:MAX_ENDPOINTS]):
         own, time, value = records.endpoint == place, study_time(records), records.value

@@ -67,14 +67,14 @@ def _blurred(space: Space, panel: Panel, rng: np.random.Generator) -> Subjects:
     return space.locate(replace(panel, values=panel.values + noise))
 
 
-def near_copies(space: Space, train: Subjects, rng: np.random.Generator) -> tuple[Attack, float]:
+def near_copies(space: Space, train: Panel, rng: np.random.Generator) -> tuple[Attack, float]:
     """The check, and the share of noisy copies that it needs; NaN if none would do."""
-    real, fake = train.points, space.fake.points
+    real, fake = space.real.points[space.member], space.fake.points
     some = rng.permutation(len(real))[:MAX_TARGETS]
     ours = _closeness(real[some], real, skip=1)
     bar = min(0.5, float(np.quantile(ours, 0.01, method="higher")))
     near = _closeness(rng.permutation(fake)[: 5 * MAX_TARGETS], real) < bar
-    seen = _closeness(_blurred(space, train.panel.take(some[:MAX_PLANTED]), rng).points, real) < bar
+    seen = _closeness(_blurred(space, train.take(some[:MAX_PLANTED]), rng).points, real) < bar
     # Each rate is taken one standard error worse than it was measured.
     caught, chance = (max(x.mean() - x.std() / np.sqrt(len(x)), 0) for x in (seen, near))
     count = np.arange(1, len(near) + 1)
@@ -133,8 +133,8 @@ def replayed_values(columns: list[Column], train: Panel, gate: Gate, fake: Panel
 # %% ../../../nbs/evaluation/privacy/02_copies.ipynb #b5b46559
 def check_copies(space: Space, rng: np.random.Generator) -> tuple[list[Attack], float]:
     """All checks of this chapter, and the share of noisy copies that they could have missed."""
-    train = space.real.take(np.flatnonzero(space.member))
+    train = space.real.panel.take(np.flatnonzero(space.member))
     gate = space.gate[space.member[space.real.panel.subject]]
     near, could_miss = near_copies(space, train, rng)
-    tables = space.columns, train.panel, gate, space.fake.panel
+    tables = space.columns, train, gate, space.fake.panel
     return [exact_copies(*tables), near, *replayed_values(*tables)], could_miss

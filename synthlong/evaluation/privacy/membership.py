@@ -154,9 +154,8 @@ def measure_risk(scores: Floats, member: Mask, unit: Ints, rng: np.random.Genera
         se = np.maximum(se, np.std(without, axis=0) * np.sqrt(pairs - 1))
     if not pairs:
         inside, outside = scores[member], scores[~member]
-        effect = (inside.mean() - outside.mean()) / np.sqrt(
-            (inside.var() + outside.var()) / 2 + 1e-12
-        )
+        spread = np.sqrt((inside.var() + outside.var()) / 2 + 1e-12)
+        effect = (inside.mean() - outside.mean()) / spread
         true = np.maximum(ndtr(ndtri(_GRID) + effect), true - 2 * se)
     best, curve = (true - _GRID)[1:-1].argmax() + 1, np.array([_GRID, true])[:, ::10]
     advantage = float(max(true[best] - _GRID[best], 0))

@@ -15,7 +15,7 @@ import pandas as pd
 from ...analysis.pair import Pair, Side
 from ...columns.column import Column
 from ...columns.forms import label_key
-from ...panel import Floats, Ints, Panel, stack
+from ...panel import Floats, Panel, stack
 from ...stats.subjects import STEADY, summarise
 
 MAX_FLAGS = 12
@@ -51,9 +51,6 @@ class Subjects(NamedTuple):
     panel: Panel  # nothing in it is protected
     traits: Floats  # all summaries, a row per subject
     points: Floats  # those that noise hardly moves, to measure nearness by
-
-    def take(self, subjects: Ints) -> Subjects:
-        return Subjects(self.panel.take(subjects), self.traits[subjects], self.points[subjects])
 
 # %% ../../../nbs/evaluation/privacy/00_space.ipynb #c5d50cb8
 class Space:
