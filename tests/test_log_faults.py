@@ -118,3 +118,15 @@ def test_a_released_model_with_open_ends_still_opens():
     path = Path(__file__).with_name("models") / "faults" / "open-ends-format-3.synthlong"
     fake = sl.load(path).sample(300, seed=0).table
     assert (fake.end == 9999).mean() == pytest.approx(0.11, abs=0.04)
+
+
+def test_first_times_are_read_with_the_pattern_of_the_starts():
+    began = pd.Timestamp("2021-01-01") + pd.to_timedelta(ENTRY % 12, "D")
+    times = {
+        name: (began + pd.to_timedelta(STAYS[name], "min")).dt.strftime("%d/%m/%Y %H:%M")
+        for name in ["start", "end"]
+    }
+    dates = dict.fromkeys(times, "%d/%m/%Y %H:%M")  # day and month could be swapped
+    real = sl.Events(STAYS.assign(**times), "id", "start", "end", origin="first", dates=dates)
+    fake = sl.Gaussian().fit(real, seed=0).sample(seed=0).table
+    assert fake.start.str[3:10].eq("01/2021").all()

@@ -45,7 +45,7 @@ class CohortShape(Shape):
 
     @property
     def separate_subjects(self) -> bool:
-        return self.decoded and self.codec.separate_subjects
+        return self.decoded and bool(self.codec.roster.people)
 
     def kept_rules(self, enforce: bool) -> list[Rule]:
         rising = time_rises(self.schema.time, self.schema.columns, self.schema.ties)
@@ -59,6 +59,6 @@ class CohortShape(Shape):
 
     def read_given(self, people: pd.DataFrame) -> Given:
         people = plain_frame(people, [self.schema.id]).reindex(range(len(people)))
-        people = self.codec.given(people) if self.codec else people
+        people = people.rename(columns=self.codec.roster.people) if self.codec else people
         people = people.rename(columns=lambda name: find_column(name, self.schema.header))
         return read_given(people, self.schema)

@@ -108,9 +108,7 @@ def infer_clock(cells: pd.Series, pattern: str | None = None) -> Clock:
 def check_count(count: Any) -> int:
     """`count`, if it is a usable number of intervals."""
     if not isinstance(count, int | np.integer) or not 1 <= count <= MAX_INTERVALS:
-        raise InputError(
-            f"There must be 1 to {MAX_INTERVALS:,} intervals: change the count or the width."
-        )
+        raise InputError(f"Use 1 to {MAX_INTERVALS:,} intervals: change the count or the width.")
     return int(count)
 
 

@@ -19,7 +19,7 @@ from ...columns.gate import Gate
 from ...columns.schema import Schema
 from ...files.dates import DAY_MS
 from .clock import Clock
-from .log import Log, RowLayout
+from .log import Log, RowLayout, Rows
 from .roster import Roster, as_visits, columns_of, with_blanks
 from .transform import Spans
 from ...panel import Floats, Ints, run_starts
@@ -147,9 +147,8 @@ class Episodes(Timeline):
             date, since = (schema.columns[schema.place(name)] for name in names)
             date.low, date.high, date.levels = zero.low + since.low, zero.high + since.high, None
 
-    def restore(
-        self, long: pd.DataFrame, subject: Ints, zero: Floats, rng: np.random.Generator
-    ) -> tuple[Ints, pd.DataFrame]:
+    def restore(self, visits: Rows, zero: Floats, rng: np.random.Generator) -> Rows:
+        subject, long = visits
         rows = long[[*self.clocks, *listed(self.kind), *self.others]]
         if self.is_diary:  # one that stops short runs on to the horizon
             name, clock = list(self.clocks.items())[1]

@@ -40,7 +40,7 @@ def _shares_a_window(spans: Spans, n: int) -> bool:
     return len(np.intersect1d(early, late)) >= 0.85 * n
 
 
-def _read_ends(cells: pd.Series, clock: Clock, starts: Floats) -> Floats:
+def _end_times(cells: pd.Series, clock: Clock, starts: Floats) -> Floats:
     """The ends, and NaN for "not yet": infinity, 9999, or a New Year's Eve long after all else."""
     ends = clock.read(cells.mask(cells == np.inf) if cells.dtype.kind == "f" else cells)
     top = float(np.nanmax(ends, initial=-np.inf))
@@ -88,12 +88,12 @@ class Events(Log):
         settings = {"origin": origin, "width": width, "count": count}
         super().__init__(table, id, subjects, columns, settings, options)
         self.kind, self.clocks = self.columns.get("kind"), {self._time: self.clock}
-        self.ends = self.times if end is None else self._ends(self._cells("end"))
+        self.ends = self.times if end is None else self._read_ends(self._cells("end"))
         self.binned = width is not None or count is not None  # every generator sees intervals
 
-    def _ends(self, cells: pd.Series) -> Floats:
+    def _read_ends(self, cells: pd.Series) -> Floats:
         self.clocks[cells.name] = self._clock(cells, self.clock) if cells.count() else self.clock
-        ends = _read_ends(cells, self.clocks[cells.name], self.times)
+        ends = _end_times(cells, self.clocks[cells.name], self.times)
         never = np.isnan(ends) & cells.notna().to_numpy()
         if never.sum() > cells.isna().sum() and self.gate.passes(self.subject[never]):
             self._blanks = {cells.name: cells[never].iloc[0]}
@@ -139,9 +139,7 @@ class Events(Log):
         known = self.labels if self.kind is None else label_form(self._cells("kind"))
         places = known.read(pd.Series(listed(kinds), dtype=object))
         if np.isnan(places).any() or not len(places):
-            raise InputError(
-                "One of `kinds` is not in the log: check its spelling, and the log's `kind`."
-            )
+            raise InputError("One of `kinds` is not in the log: check its spelling, and `kind`.")
         return replace(known, labels=[known.labels[int(i)] for i in pd.unique(places)])
 
     def bins(
@@ -189,15 +187,6 @@ class Events(Log):
         numbers = [INTERVAL] if bins.measure == "presence" else [INTERVAL, *bins.columns]
         return self._as_cohort(table, INTERVAL, dict.fromkeys(numbers, "number"), bins.columns)
 
-    def _anchor(self) -> Origin:
-        """The origin for episodes: the user's, a diary's start, or a date that they follow."""
-        origin = self._origin()
-        if self._settings["origin"] is not None or not self.clock.form.is_date:
-            return origin
-        if np.isnan(diary_horizon(self.spans(origin), self.gate)):
-            return _followed_date(self._statics, self._first_times, self._dates)
-        return origin
-
     def _study_days(self, origin: Origin, columns: list[Hashable]) -> dict[Hashable, Hashable]:
         if origin.clock is None or not self.clock.form.is_date:
             return {}
@@ -222,10 +211,14 @@ class Events(Log):
 
     @cached_property
     def episodes(self) -> Episodes:
-        """How the log is laid out episode by episode."""
+        """How the log is laid out episode by episode. A dated diary counts from its start."""
         if np.isnan(self.times).all():
             raise InputError(f"Column '{self._time}' holds no time: there is no episode to learn.")
-        return self._episodes(self._anchor())
+        origin = self._origin()
+        open_choice = self._roles["origin"] is None and self.clock.form.is_date
+        if open_choice and np.isnan(diary_horizon(self.spans(origin), self.gate)):
+            origin = _followed_date(self._statics, self._first_times, self._dates)
+        return self._episodes(origin)
 
     def visits(self, other: Self) -> pd.DataFrame:
         return self.episodes.table(other, self.roster)
@@ -256,6 +249,6 @@ class Events(Log):
             return self.to_intervals()
         # If times differ more by entry than by what happens, they are better counted from there.
         staggered = np.nanstd(first) > np.nanstd(self.times - first[self.subject])
-        if staggered and self._settings["origin"] is None and not self.episodes.origin.clock:
+        if staggered and self._roles["origin"] is None and not self.episodes.origin.clock:
             return self._episode_cohort(self._episodes(self._origin("first")))
         return self.cohort

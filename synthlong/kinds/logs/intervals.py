@@ -21,9 +21,9 @@ from ..cohort.table import Cohort
 from . import transform
 from .clock import Clock, check_count
 from .episodes import Timeline
-from .log import LogCodec
+from .log import LogCodec, Rows
 from .transform import Spans
-from ...panel import Floats, Ints
+from ...panel import Floats
 from ...saving.registry import saved
 
 INTERVAL, USUAL_COUNT, MAX_CELLS = "interval", 32, 1_000_000_000
@@ -68,10 +68,8 @@ class Binning(Timeline):
         if INTERVAL in statics:
             raise InputError(f"The intervals need the name '{INTERVAL}': rename that column.")
         if len(statics) * self.count * (len(self.columns) + statics.shape[1]) > MAX_CELLS:
-            raise InputError(
-                f"The table would have more than the limit of {MAX_CELLS:,} cells: use fewer "
-                "intervals or kinds."
-            )
+            remedy = "use fewer intervals or kinds"
+            raise InputError(f"The table would pass the limit of {MAX_CELLS:,} cells: {remedy}.")
         table = {name: column.array.repeat(self.count) for name, column in statics.items()}
         table[INTERVAL] = np.tile(np.arange(1, self.count + 1, dtype=np.int32), len(statics))
         for i, name in enumerate(self.columns):
@@ -84,19 +82,18 @@ class Binning(Timeline):
     def _spans(self, cube: Floats, rng: np.random.Generator) -> Spans:
         if self.measure == "count" or len(self.clocks) == 1:
             return transform.instants(cube, self.width, self.unit, rng).in_order()
+        diary = self.is_diary and self.measure == "minutes"
+        if diary:
+            full = int(self.horizon // self.width)
+            cube[:, :full] = transform.filled(cube[:, :full], self.width, self.unit)
+        time = cube * self.width if self.measure == "presence" else cube
         lines = transform.one_line if self.exclusive else transform.own_lines
-        if self.measure == "presence":
-            return lines(cube * self.width, self.width, self.unit, rng).in_order()
-        if not self.is_diary:
-            return lines(cube, self.width, self.unit, rng).in_order()
-        full = int(self.horizon // self.width)
-        cube[:, :full] = transform.filled(cube[:, :full], self.width, self.unit)
-        spans = lines(cube, self.width, self.unit, rng).in_order()
-        return transform.as_diaries(spans, min(self.horizon, self.count * self.width), self.width)
+        spans = lines(time, self.width, self.unit, rng).in_order()
+        reach = min(self.horizon, self.count * self.width)
+        return transform.as_diaries(spans, reach, self.width) if diary else spans
 
-    def restore(
-        self, long: pd.DataFrame, subject: Ints, zero: Floats, rng: np.random.Generator
-    ) -> tuple[Ints, pd.DataFrame]:
+    def restore(self, visits: Rows, zero: Floats, rng: np.random.Generator) -> Rows:
+        subject, long = visits
         cells = long[self.columns].to_numpy(float, na_value=0).clip(0)
         if self.per_minute > 1:
             cells = (cells * self.per_minute).round()

@@ -36,6 +36,7 @@ from ...panel import Floats, Ints, Panel
 from ...saving.registry import saved
 
 FIRST = "(first time)"
+type Rows = tuple[Ints, pd.DataFrame]  # whose they are, and the rows themselves
 
 # %% ../../../nbs/kinds/logs/03_log.ipynb #2176f4d8
 @dataclass
@@ -45,10 +46,8 @@ class RowLayout(ABC):
     origin: Origin
 
     @abstractmethod
-    def restore(
-        self, long: pd.DataFrame, subject: Ints, zero: Floats, rng: np.random.Generator
-    ) -> tuple[Ints, pd.DataFrame]:
-        """Whose the log's rows are, and those rows in order. `zero` is each subject's origin."""
+    def restore(self, visits: Rows, zero: Floats, rng: np.random.Generator) -> Rows:
+        """The log's rows, in order. `zero` is each subject's origin."""
 
 
 @saved("LogCodec")
@@ -61,13 +60,6 @@ class LogCodec:
     rows: RowLayout
     blanks: dict[Hashable, Any]  # what a column holds for a blank
 
-    @property
-    def separate_subjects(self) -> bool:
-        return bool(self.roster.people)
-
-    def given(self, people: pd.DataFrame) -> pd.DataFrame:
-        return people.rename(columns=self.roster.people)
-
     def decode(self, visits: pd.DataFrame, rng: np.random.Generator) -> dict[str, pd.DataFrame]:
         """The log's table and, if it needs one, that of its subjects."""
         roster, long = self.roster, plain_frame(visits)
@@ -76,7 +68,7 @@ class LogCodec:
         if HAS_ROWS in long:
             kept = np.flatnonzero(long[HAS_ROWS].notna())
             long, subject = with_blanks(long, kept), subject[kept]
-        whose, rows = self.rows.restore(long, subject, self.rows.origin.times(statics), rng)
+        whose, rows = self.rows.restore((subject, long), self.rows.origin.times(statics), rng)
         frames = {"table": roster.table(statics, whose, rows.fillna(self.blanks))}
         if roster.people:
             frames["subjects"] = pd.DataFrame({c: statics[roster.people[c]] for c in roster.people})
@@ -95,9 +87,7 @@ def _numbered(ids: pd.Series, people: pd.DataFrame) -> tuple[Ints, pd.DataFrame]
     """Each row's subject, and the subjects in that order."""
     number = number_ids(people[ids.name])
     if len(np.unique(number)) < len(number):
-        raise InputError(
-            f"Column '{ids.name}' repeats in the table of subjects: give it one row per subject."
-        )
+        raise InputError(f"Column '{ids.name}' repeats in the table of subjects: keep a row each.")
     people, code = people.iloc[np.argsort(number)], number_ids(ids)
     keys = [people[ids.name], ids.iloc[first_rows(code)]]
     if not all(map(is_numeric_dtype, keys)):
@@ -141,8 +131,9 @@ class Log(Data):
             raise InputError("The table has no rows.")
         header, dates = {*rows, *self._people}, options.get("dates") or {}
         self._dates = {_spelled_as(name, header): pattern for name, pattern in dates.items()}
-        self._options = {"min_subjects": MIN_SUBJECTS} | options | {"dates": self._dates}
-        self._settings, self._blanks, self.origin = settings, dict[Hashable, Any](), {}
+        self._options: dict[str, Any] = options | {"dates": self._dates}
+        self._roles: dict[str, Any] = {"id": self.id, **self.columns, **settings}
+        self._blanks, self.origin = dict[Hashable, Any](), {}
         self._time = next(iter(self.columns.values()))
         self.clock = self._clock(rows[self._time])
         self.times = self.ends = self.clock.read(rows[self._time])
@@ -152,7 +143,7 @@ class Log(Data):
 
     def _chosen(self, **given: Any) -> list[Any]:
         """Each argument, or else the log's own setting of that name."""
-        return [self._settings[name] if value is None else value for name, value in given.items()]
+        return [self._roles[name] if value is None else value for name, value in given.items()]
 
     def _cells(self, role: str) -> pd.Series:
         return self.rows[self.columns[role]]
@@ -170,7 +161,7 @@ class Log(Data):
     @cached_property
     def gate(self) -> Gate:
         """The gate of the subjects, in the order of their numbers."""
-        least = self._options["min_subjects"]
+        least = self._options.get("min_subjects", MIN_SUBJECTS)
         if (name := self._options.get("group")) is not None:
             with suppress(InputError):  # the cohort will say why this is no group
                 group = number_ids(self._statics[find_column(name, self._statics)])
@@ -236,10 +227,6 @@ class Log(Data):
             return Origin(fixed=float(self.clock.read(pd.Series([origin]))[0]))
         raise InputError("The origin must be a static column, 'first', or a time like the log's.")
 
-    @property
-    def _roles(self) -> dict[str, Any]:
-        return {"id": self.id} | self.columns | self._settings
-
     def like(self, table: pd.DataFrame, subjects: pd.DataFrame | None = None) -> Self:
         """Another log, read with the same roles."""
         table = table.rename(columns=lambda name: _spelled_as(name, self.rows))
@@ -262,7 +249,7 @@ class Log(Data):
         return with_attrs(visits, ours | {key: theirs[key] | ours.get(key, {}) for key in labels})
 
     def _codec(self, layout: RowLayout) -> LogCodec:
-        roles = self._roles | {name: self._options[name] for name in ("dates", "min_subjects")}
+        roles = self._roles | {"dates": self._dates, "min_subjects": self.gate.min_subjects}
         return LogCodec(type(self).__name__, roles, self.roster, layout, self._blanks)
 
     def _as_cohort(
@@ -276,6 +263,8 @@ class Log(Data):
         for key in ("kinds", "dates"):
             given = options.get(key) or {}
             options[key] = {c: given[c] for c in given if loose_name(c) not in gone}
+        if FIRST in visits and self._time in self._dates:
+            options["dates"][FIRST] = self._dates[self._time]
         options |= {"kinds": kinds | options["kinds"], "varying": [*varying, *options["varying"]]}
         return Cohort(self._labelled(visits), self.id, time, **options)
 

@@ -13,6 +13,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_numeric_dtype
 
 from ...columns.forms import Form, label_key
 from ...columns.gate import Gate
@@ -21,16 +22,8 @@ from ...errors import InputError
 from ..cohort.table import Cohort
 from .clock import Clock, check_count
 from .intervals import INTERVAL
-from .log import Log, RowLayout
-from synthlong.kinds.logs.roster import (
-    Roster,
-    as_visits,
-    columns_of,
-    explain_blanks,
-    first_rows,
-    is_fixed_by,
-    with_blanks,
-)
+from .log import Log, RowLayout, Rows
+from .roster import Roster, as_visits, columns_of, explain_blanks, with_blanks
 from ...panel import Floats, Ints, run_starts
 from ...rules.core import Band
 from ...saving.registry import saved
@@ -53,20 +46,20 @@ class Summaries(RowLayout):
     id: Hashable
     time: Hashable
     code: Hashable
+    interval: str  # the header of the intervals' numbers
+    own: list[Hashable]  # the value, and the other columns that differ from result to result
     clock: Clock
     labels: Form  # the codes that enough subjects have
-    rare: bool  # whether there are other codes
     text: bool  # whether values are stored as text
     width: float
     count: int | None
     summary: str
-    interval: str  # the header of the intervals' numbers
-    own: list[Hashable]  # the value, and the other columns that differ from result to result
     by_visit: list[Hashable] = field(default_factory=list)
     by_code: dict[Hashable, list[Any]] = field(default_factory=dict)
     opening: dict[int, str] = field(default_factory=dict)  # codes at the origin: static columns
     repeated: dict[int, str] = field(default_factory=dict)  # codes after it, and their columns
     ids: list[int] = field(default_factory=list)  # codes whose value is the subject's id
+    rare: bool = False  # whether some codes have too few subjects for a label
 
     def _titles(self, name: str) -> list[str]:
         return [name, *(f"{name}: {column}" for column in self.own[1:])]
@@ -128,13 +121,12 @@ class Summaries(RowLayout):
         results = visits[titles].set_axis(self.own[: len(titles)], axis=1).dropna(how="all")
         return results.astype(object) if self.text else results
 
-    def restore(
-        self, long: pd.DataFrame, subject: Ints, zero: Floats, rng: np.random.Generator
-    ) -> tuple[Ints, pd.DataFrame]:
+    def restore(self, visits: Rows, zero: Floats, rng: np.random.Generator) -> Rows:
+        subject, long = visits
         first = long[run_starts(subject)]
         parts = {(i, True): self._results(first, [self.id]) for i in self.ids}
-        for codes, visits, static in (self.opening, first, True), (self.repeated, long, False):
-            parts |= {(i, static): self._results(visits, self._titles(codes[i])) for i in codes}
+        for codes, own, static in (self.opening, first, True), (self.repeated, long, False):
+            parts |= {(i, static): self._results(own, self._titles(codes[i])) for i in codes}
         if self.rare:
             parts[-1, False] = long.loc[long[RARE].notna(), []]
         rows = pd.concat(parts)
@@ -184,11 +176,10 @@ class Measurements(Log):
 
     def _place_columns(self, layout: Summaries, code: Floats) -> None:
         """Find which other columns go with the code, with the time, or with the single result."""
-        rows, known = self.rows[~np.isnan(code)], code[~np.isnan(code)].astype(int)
-        by_time = self.rows.groupby([self.subject, self.times])
+        by_code, by_time = self.rows.groupby(code), self.rows.groupby([self.subject, self.times])
         for name in self.roster.varying(self.columns.values()):
-            if is_fixed_by(rows[name], known):
-                examples = rows[name].iloc[first_rows(known)].astype(object)
+            if by_code[name].nunique(dropna=False).max() == 1:
+                examples = by_code[name].first().astype(object)
                 layout.by_code[name] = examples.where(examples.notna(), None).tolist()
             elif by_time[name].nunique(dropna=False).max() == 1:
                 layout.by_visit.append(name)
@@ -202,6 +193,7 @@ class Measurements(Log):
 
     def _place_codes(self, layout: Summaries, code: Floats) -> None:
         """Find which codes are static, which repeat, and which hold the id."""
+        layout.rare = bool(np.isnan(code).any())
         at_origin = self.times == self.zero(layout.origin)
         later = np.isin(np.arange(len(layout.labels.labels)), code[~at_origin])
         usual = Gate(self.subject[at_origin], int(0.99 * len(self))).shared(code[at_origin])
@@ -227,22 +219,12 @@ class Measurements(Log):
                 f"No code in column '{self.columns['code']}' is shared by "
                 f"{self.gate.min_subjects} subjects: check that it names what was measured."
             )
-        code = labels.read(self._cells("code"))
-        layout = Summaries(
-            origin=self._origin(),
-            id=self.id,
-            time=self._time,
-            code=self.columns["code"],
-            clock=self.clock,
-            labels=labels,
-            rare=bool(np.isnan(code).any()),
-            text=not pd.api.types.is_numeric_dtype(self._cells("value")),
-            width=self._usual_width(code) if width is None else self.clock.length(width),
-            count=None if count is None else check_count(count),
-            summary=summary,
-            interval=f"({INTERVAL})" if INTERVAL in (*self.rows, *self._people) else INTERVAL,
-            own=[self.columns["value"]],
-        )
+        code, text = labels.read(self._cells("code")), not is_numeric_dtype(self._cells("value"))
+        width = self._usual_width(code) if width is None else self.clock.length(width)
+        count = None if count is None else check_count(count)
+        interval = f"({INTERVAL})" if INTERVAL in (*self.rows, *self._people) else INTERVAL
+        header = self.id, self._time, self.columns["code"], interval, [self.columns["value"]]
+        layout = Summaries(self._origin(), *header, self.clock, labels, text, width, count, summary)
         self._place_columns(layout, code)
         self._place_codes(layout, code)
         return layout
