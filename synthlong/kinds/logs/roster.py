@@ -73,7 +73,7 @@ def _agree(a: pd.Series, b: pd.Series) -> bool:
 def _is_counter(cells: pd.Series, subject: Ints) -> bool:
     if not pd.api.types.is_numeric_dtype(cells) or cells.hasnans or cells.min() != 1:
         return False
-    own = cells.groupby(subject).agg(["size", "max", "nunique"]).query("size > 1")
+    own = cells.groupby(subject).agg(["size", "max", "nunique"]).loc[lambda own: own["size"] > 1]
     return bool(len(own) >= 5 and own.eq(own["size"], axis=0).all(axis=1).mean() >= 0.9)
 
 
