@@ -27,11 +27,8 @@ def _log_scale(values: Floats) -> Floats:
 
 def _gather(position: Floats, slot: Ints, planned: Mask, reach: float) -> Floats:
     """For each value, the position of the bin that it joins."""
-    cells, cell, count = np.unique(
-        np.where(planned, position, (position / FINE).round() * FINE),
-        return_inverse=True,
-        return_counts=True,
-    )
+    rounded = np.where(planned, position, (position / FINE).round() * FINE)
+    cells, cell, count = np.unique(rounded, return_inverse=True, return_counts=True)
     founds = np.bincount(cell, planned) > 0
     density = (np.abs(cells[:, None] - cells) < reach / 5) @ count + count + 2 * len(cell) * founds
     slots = pd.Series(slot).groupby(cell).agg(set).tolist()
@@ -46,18 +43,13 @@ def _gather(position: Floats, slot: Ints, planned: Mask, reach: float) -> Floats
 
 
 def _without_rare(position: Floats, gate: Gate) -> Ints:
-    places, place = np.unique(position, return_inverse=True)
-    holders = dict(enumerate(pd.Series(gate.owner).groupby(place).agg(set)))
-    home = np.arange(len(places))
-    while len(holders) > 1:
-        rare = min(holders, key=lambda one: len(holders[one]))
-        if gate.admits(np.array(len(holders[rare]))):
-            break
-        theirs = holders.pop(rare)
-        nearest = min(holders, key=lambda one: abs(places[one] - places[rare]))
+    holders, home = pd.Series(gate.owner).groupby(position).agg(set).to_dict(), position.copy()
+    while len(holders) > 1 and min(map(len, holders.values())) < gate.min_subjects:
+        theirs = holders.pop(rare := min(holders, key=lambda one: len(holders[one])))
+        nearest = min(holders, key=lambda one: abs(one - rare))
         holders[nearest] |= theirs
         home[home == rare] = nearest
-    return np.unique(home[place], return_inverse=True)[1]
+    return np.unique(home, return_inverse=True)[1]
 
 
 def find_bins(
@@ -93,66 +85,45 @@ class Bins:
         """The lowest actual values, and the highest."""
         return np.transpose([one.values[[0, -1]] for one in self.actual.marginals])
 
-    def draw(self, bins: Ints, share: Floats) -> Floats:
-        """The actual value below which this share of each bin lies."""
-        return self.actual.quantile(share, bins)
-
 # %% ../../../nbs/pk/design/01_bins.ipynb #e4e16b2c
 def _pooled_scatter(
     centre: Floats, actual: Floats, gate: Gate, ask: Statistics
 ) -> tuple[float, Marginal]:
     """The power of the centre by which deviations grow, and their distribution at a size of 1."""
-
-    def unevenness(power: float) -> float:
-        sizes = (
-            pd.Series(abs(actual - centre) / (abs(centre) + (centre == 0)) ** power)
-            .groupby(centre)
-            .mean()
-        )
-        return float(np.log(sizes[sizes > 0]).std(ddof=0))
-
-    power = min((0.5, 0.0, 1.0), key=lambda one: unevenness(one) + 0.1 * (one != 0.5))
-    deviation = (actual - centre) / (abs(centre) + (centre == 0)) ** power
-    return power, ask.marginal(deviation.round(9), gate)
-
-
-def _guarded_bins(bins: Ints, planned: Floats, actual: Floats, gate: Gate, ask: Statistics) -> Bins:
-    rows = list(pd.Series(bins).groupby(bins).indices.values())
-    usual = np.array([commonest(planned[own], gate[own]) for own in rows])
-    stated = np.bincount(bins, planned == usual[bins]) >= 0.5 * np.bincount(bins)
-    fixed = np.bincount(bins, actual == usual[bins]) >= 0.9 * np.bincount(bins)
-    middle = np.array([np.median(actual[own]) for own in rows])
-    centres, loose = np.where(stated, usual, middle), ~fixed[bins]
-    marginals = [Marginal(np.array([one, one]), np.array([0.0, 1.0])) for one in centres]
-    if loose.any():
-        power, scatter = _pooled_scatter(centres[bins][loose], actual[loose], gate[loose], ask)
-    for i in np.flatnonzero(~fixed):
-        if not stated[i] and (sd := actual[rows[i]].std() / abs(centres[i] or np.inf)):
-            centre = centres[i] * np.exp(
-                ask.estimate(0, min(sd, 0.5) / np.sqrt(gate.count(rows[i])))
-            )
-            reach = np.ptp(scatter.quantile(np.array([0.3, 0.7]))) / 2 * abs(centre) ** power
-            reach = np.clip(reach, 0.005 * abs(centre), 0.1 * abs(centre))
-            centres[i] = roundest(centre - reach, centre + reach)
-        values = centres[i] + scatter.values * (abs(centres[i]) or 1) ** power
-        side = np.sign(middle[i]) or np.sign(actual[rows[i]].mean())  # of the dose, or of 0
-        marginals[i] = Marginal(side * (side * values).clip(abs(centres[i]) / 4), scatter.shares)
-    return Bins(centres, Strata(np.arange(len(centres) - 1.0), marginals))
+    deviations = {p: (actual - centre) / (abs(centre) + (centre == 0)) ** p for p in (0.5, 0, 1)}
+    sizes = pd.DataFrame(deviations).abs().groupby(centre).mean()
+    unevenness = sizes[sizes > 0].transform("log").std(ddof=0).fillna(0)
+    power = min(deviations, key=lambda one: unevenness[one] + 0.1 * (one != 0.5))
+    return power, ask.marginal(deviations[power].round(9), gate)
 
 # %% ../../../nbs/pk/design/01_bins.ipynb #bf9aa439
 def fit_bins(
     bins: Ints, planned: Floats, actual: Floats, gate: Gate, ask: Statistics = EXACT
 ) -> Bins:
     """Each bin must pass the gate."""
-    if ask.guarded:
-        return _guarded_bins(bins, planned, actual, gate, ask)
-    centres, marginals = [], []
-    for rows in pd.Series(bins).groupby(bins).indices.values():
-        usual = commonest(planned[rows], gate[rows])
-        smooth = fit_marginal(actual[rows], gate[rows])
-        if (actual[rows] == usual).mean() >= 0.9:
-            smooth = Marginal(np.array([usual, usual]), np.array([0.0, 1.0]))
-        middle = round_digits(smooth.quantile(np.array(0.5)), 3)
-        centres.append(usual if (planned[rows] == usual).mean() >= 0.3 else middle)
-        marginals.append(smooth)
-    return Bins(np.array(centres), Strata(np.arange(len(centres) - 1.0), marginals))
+    _, bins, size = np.unique(bins, return_inverse=True, return_counts=True)
+    rows = pd.Series(bins).groupby(bins).indices
+    usual = np.array([commonest(planned[own], gate[own]) for own in rows.values()])
+    middle = np.array([np.median(actual[own]) for own in rows.values()])
+    stated = np.bincount(bins, planned == usual[bins]) / size >= (0.5 if ask.guarded else 0.3)
+    scatters = np.bincount(bins, actual == usual[bins]) / size < 0.9
+    centres, loose = np.where(stated, usual, middle), scatters[bins]
+    marginals = [Marginal(np.array([one, one]), np.array([0.0, 1.0])) for one in usual]
+    if not ask.guarded:
+        for i in np.flatnonzero(scatters):
+            marginals[i] = fit_marginal(actual[rows[i]], gate[rows[i]])
+            if not stated[i]:
+                centres[i] = round_digits(marginals[i].quantile(np.array(0.5)), 3)
+    elif loose.any():
+        power, scatter = _pooled_scatter(centres[bins][loose], actual[loose], gate[loose], ask)
+        quartile = np.ptp(scatter.quantile(np.array([0.3, 0.7]))) / 2
+        for i in np.flatnonzero(scatters):
+            if not stated[i] and (sd := actual[rows[i]].std() / abs(centres[i] or np.inf)):
+                at = centres[i] * np.exp(ask.estimate(0, min(sd, 0.5) / gate.count(rows[i]) ** 0.5))
+                reach = np.clip(quartile * abs(at) ** power, 0.005 * abs(at), 0.1 * abs(at))
+                centres[i] = roundest(at - reach, at + reach)
+            values = centres[i] + scatter.values * (abs(centres[i]) or 1) ** power
+            side = np.sign(middle[i]) or np.sign(actual[rows[i]].mean())  # of the dose, or of 0
+            values = side * (side * values).clip(abs(centres[i]) / 4)
+            marginals[i] = Marginal(values, scatter.shares)
+    return Bins(centres, Strata(np.arange(len(centres) - 1.0), marginals))

@@ -9,10 +9,9 @@ __all__ = ['PASS', 'ODD', 'combine', 'Frequencies', 'Choice', 'fit_choice']
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 
 from ...columns.gate import Gate
-from ...kinds.dosing.records import common
+from ...kinds.dosing.records import by_group, common
 from ...panel import Floats, Ints, Mask
 from ..guard.statistics import EXACT, Statistics
 from ...saving.registry import saved
@@ -46,7 +45,7 @@ class Frequencies:
         return np.where(self.contexts[place] == context, self.outcomes.take(row, mode="clip"), PASS)
 
 
-def _frequencies(
+def _tabulate(
     context: Ints, outcome: Ints, listed: Mask, gate: Gate, ask: Statistics
 ) -> Frequencies:
     used = np.isin(context, context[listed])
@@ -78,40 +77,42 @@ class Choice:
 def _listed(context: Ints, outcome: Ints, gate: Gate, ask: Statistics) -> Mask:
     """An outcome that nearly always follows its context is protocol, and needs no wider gate."""
     pair = combine(context, outcome)
-    rows = [pd.Series(key).groupby(key).transform("size").to_numpy() for key in (pair, context)]
-    return common(pair, ask.wide(gate)) | (common(pair, gate) & (rows[0] >= 0.8 * rows[1]))
+    usual = by_group(outcome, "size", pair) >= 0.8 * by_group(outcome, "size", context)
+    return common(pair, ask.wide(gate)) | (common(pair, gate) & usual)
 
 
 def fit_choice(
     outcome: Ints,  # 0, 1, 2, ...
     contexts: Sequence[Ints],  # the most detailed first
     gate: Gate,
-    placed: int = 0,  # how many of the contexts tell a place in the trial
-    safe: bool = False,  # the outcomes are protected already, so the last context lists them all
     ask: Statistics = EXACT,
+    placed: int = 0,  # how many of the contexts tell a place in the trial
     unasked: Sequence[int] = (),  # the places of contexts to leave out
+    safe: bool = False,  # the outcomes are protected already, so the last context lists them all
 ) -> Choice:
     """How often each outcome follows each context."""
-    shared = [
-        _listed(one, outcome, gate, ask) & (i not in unasked) for i, one in enumerate(contexts)
-    ]
+    shared = [_listed(c, outcome, gate, ask) & (i not in unasked) for i, c in enumerate(contexts)]
     shared[-1] |= safe
-    left, tables, asks, wide = np.ones(len(outcome), bool), [], [], ask.wide(gate)
+    left, choice, wide = np.ones(len(outcome), bool), Choice([], []), ask.wide(gate)
+
+    def add(at: int, rows: Mask | Ints, listed: Mask, ask: Statistics) -> None:
+        own = contexts[at][rows], outcome[rows], listed[rows], gate[rows]
+        choice.tables.append(_tabulate(*own, ask))
+        choice.asks.append(at)
+
     if placed:
         place, regular = contexts[placed - 1], np.any(shared[:placed], axis=0)
         stray = ~regular & np.isin(place, place[regular])
         stray &= ~common(combine(place, stray), wide)
         alike = common(combine(contexts[-1], outcome, stray), wide)
-        tables = [_frequencies(contexts[-1], outcome, stray & alike, gate, ask)]
-        left, asks = ~stray, [len(contexts) - 1]
-    for context, listed in zip(contexts, shared, strict=True):
-        tables.append(_frequencies(context[left], outcome[left], listed[left], gate[left], ask))
+        add(len(contexts) - 1, left, stray & alike, ask)
+        left = ~stray
+    for at, listed in enumerate(shared):
+        add(at, left, listed, ask)
         left = left & ~listed
-    asks += range(len(contexts))
     for at in range(max(placed - 1, 0), len(contexts)):  # for contexts that are new
         rows = np.flatnonzero(shared[at])
         if ask.guarded:  # each outcome once: their shares are not worth an estimate
             rows = rows[np.unique(combine(contexts[at], outcome)[rows], return_index=True)[1]]
-        tables.append(_frequencies(contexts[at][rows], outcome[rows], rows >= 0, gate[rows], EXACT))
-        asks.append(at)
-    return Choice(tables, asks)
+        add(at, rows, shared[at], EXACT)
+    return choice

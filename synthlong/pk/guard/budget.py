@@ -7,13 +7,11 @@ __all__ = ['SHARES', 'Budget', 'coarse_shape']
 
 # %% ../../../nbs/pk/guard/02_budget.ipynb #e2935a37
 from collections.abc import Callable
-from copy import replace
+from copy import deepcopy
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from ...columns.column import Column
-from ...kinds.dosing.endpoints import Endpoint
 from ...kinds.dosing.records import Records
 from ...kinds.dosing.shape import DosingShape
 from ..covariates import rounded
@@ -53,33 +51,22 @@ class Budget:
         if max(self.needed.values()) > self.subjects:
             return "the study is too small for this budget, and got the most noise that is usable"
         noise = np.sqrt(self.needed["estimates"]).round(1)
-        added = f", and the estimates got noise of {noise} standard errors" * bool(noise)
+        added = f", and the estimates got noise of {noise} standard errors" if noise else ""
         return f"the design and the covariates were simplified{added}"
 
 # %% ../../../nbs/pk/guard/02_budget.ipynb #ca35b7f3
-def _coarse_column(column: Column) -> Column:
-    if column.levels is not None:
-        return column
-    return replace(column, low=decade_below(column.low), high=-decade_below(-column.high))
-
-
-def _coarse_endpoint(endpoint: Endpoint, heaped: bool, stated: bool) -> Endpoint:
-    if not heaped:
-        lowest = decade_below(float(endpoint.natural(np.array(endpoint.lowest))))
-        endpoint = replace(endpoint, lowest=float(endpoint.written(np.array(lowest))))
-    shown = np.isclose(
-        endpoint.lloq / np.array([1, 2]), endpoint.natural(np.array(endpoint.below))
-    ).any()
-    return endpoint if stated or shown else replace(endpoint, lloq=rounded(endpoint.lloq, 1))
-
-
 def coarse_shape(shape: DosingShape, records: Records) -> DosingShape:
     """`shape` without the statistics that writing a table does not need."""
-    endpoints = []
+    shape = deepcopy(shape)
     for place, one in enumerate(shape.endpoints):
-        lowest = np.isclose(records.value, one.natural(np.array(one.lowest)), atol=0)
-        heaped = shape.gate(records).passes(lowest & (records.endpoint == place), times=2)
-        endpoints.append(_coarse_endpoint(one, heaped, "lloq" in shape.roles))
-    columns = [replace(shape.schema.columns[0], levels=None, high=np.inf), *shape.covariates]
-    schema = replace(shape.schema, columns=[_coarse_column(column) for column in columns])
-    return replace(shape, schema=schema, endpoints=endpoints)
+        lowest, below = one.natural(np.array([one.lowest, one.below]))
+        heap = np.isclose(records.value, lowest, atol=0) & (records.endpoint == place)
+        if not shape.gate(records).passes(heap, times=2):
+            one.lowest = float(one.written(np.array(decade_below(lowest))))
+        if "lloq" not in shape.roles and not np.isclose([one.lloq, one.lloq / 2], below).any():
+            one.lloq = rounded(one.lloq, 1)
+    shape.schema.columns[0].levels, shape.schema.columns[0].high = None, np.inf
+    for column in shape.schema.columns:
+        if column.levels is None:
+            column.low, column.high = decade_below(column.low), -decade_below(-column.high)
+    return shape

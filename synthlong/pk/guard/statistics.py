@@ -29,16 +29,6 @@ def noise_ratio(estimates: float, subjects: int, effect: float) -> float:
     return max(estimates / (subjects * effect**2) - 0.5, 0.0)
 
 # %% ../../../nbs/pk/guard/00_statistics.ipynb #2e340a2a
-def _cells(place: Ints, outcome: Ints) -> tuple[Ints, pd.MultiIndex]:
-    cells = pd.Series(place).groupby([place, outcome])
-    return cells.ngroup().to_numpy(), cells.size().index
-
-
-def _normalised(weights: Floats, index: pd.MultiIndex) -> pd.Series:
-    own = pd.Series(weights, index)
-    return own / own.groupby(level=0).transform("sum")
-
-
 class Statistics:
     """The data's own statistics."""
 
@@ -57,8 +47,8 @@ class Statistics:
 
     def shares(self, place: Ints, outcome: Ints, gate: Gate) -> pd.Series:
         """Each outcome's share of the rows at each place."""
-        cell, index = _cells(place, outcome)
-        return _normalised(np.bincount(cell) * 1.0, index)
+        sizes = pd.Series(place).groupby([place, outcome]).size()
+        return sizes / sizes.groupby(level=0).transform("sum")
 
     def rates(self, place: Ints, hit: Ints, gate: Gate) -> pd.Series:
         """The share of each place's rows in which `hit` is 1."""
@@ -150,7 +140,8 @@ class Noisy(Statistics):
         return float(self.rng.normal(value, se * np.sqrt(self.ratio)))
 
     def shares(self, place: Ints, outcome: Ints, gate: Gate) -> pd.Series:
-        cell, index = _cells(place, outcome)
+        cells = pd.Series(place).groupby([place, outcome])
+        cell, index = cells.ngroup().to_numpy(), cells.size().index
         at, seen = index.codes[0], gate.admits(gate.tally(cell, len(index)))
         unseen = np.bincount(at, seen)[at] == 0
 
@@ -163,7 +154,8 @@ class Noisy(Statistics):
         noise = np.sqrt(self.ratio) * slope
         # Upwards it acts on the root of a count, or a rare outcome could become the usual one.
         factor = np.where(noise > 0, (1 + noise / 2) ** 2, np.exp(noise.clip(max=0)))
-        return _normalised(np.exp(exact) * factor * (seen | unseen), index)
+        weight = np.exp(exact) * factor * (seen | unseen)
+        return pd.Series(weight / np.bincount(at, weight)[at], index)
 
     def heaps(self, values: Floats, gate: Gate) -> Floats:
         """The values that many subjects have, in many rows."""
@@ -192,13 +184,9 @@ class Noisy(Statistics):
         if not gate.passes():
             return fit_marginal(values, gate)
         heaps = self.heaps(values, gate) if levels is None else np.intersect1d(levels, values)
-        place = np.where(np.isin(values, heaps), np.searchsorted(heaps, values), len(heaps))
-        shares = (
-            self.shares(0 * place, place, gate)
-            .droplevel(0)
-            .reindex(range(len(heaps) + 1), fill_value=0)
-        )
-        rest = place == len(heaps)
+        rest = ~np.isin(values, heaps)
+        place = np.where(rest, len(heaps), np.searchsorted(heaps, values))
+        shares = self.shares(0 * place, place, gate)[0].reindex(range(len(heaps) + 1), fill_value=0)
         smooth = self._smooth(values[rest], gate[rest]) if shares.iloc[-1] else np.empty(0)
         return _with_heaps(smooth, heaps, shares.to_numpy()[:-1])
 
