@@ -17,13 +17,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from scipy import stats
 
-from synthlong.analysis.mixed import (
-    design,
-    independent,
-    mixed_from_table,
-    model_frame,
-    outcome_and_terms,
-)
+from .mixed import independent, model_frame, model_matrices, solve_mixed
 from .pair import Pair, Side
 from .pooling import Estimates
 from ..columns.forms import label_key
@@ -45,8 +39,9 @@ class Mixed:
     random: str = "1"
 
     def fit(self, side: Side) -> Any:
-        nested = side.panel.group.max() + 1 < len(side)
-        return mixed_from_table(side.table, side.panel, self.formula, self.random, nested)
+        y, x, z = model_matrices(side.table, self.formula, self.random)
+        group = side.panel.group if side.panel.group.max() + 1 < len(side) else None
+        return solve_mixed(y, x, z, side.panel.subject[x.index], group, reml=True)
 
 
 @dataclass
@@ -62,7 +57,7 @@ class Glm:
         if self.family not in FAMILIES:
             known = ", ".join(FAMILIES)
             raise InputError(f"There is no family '{self.family}': choose from {known}.")
-        y, x = outcome_and_terms(self.formula, model_frame(side.table, self.formula))
+        y, x, _ = model_matrices(side.table, self.formula)
         link = families.links.Log() if self.family == "gamma" else None
         family, subject = getattr(families, FAMILIES[self.family]), side.panel.subject[x.index]
         return self._solve(y, x.iloc[:, independent(x.to_numpy())], subject, family(link))
@@ -92,9 +87,9 @@ class Cox:
     by: str | None = None  # a column whose labels each get a Kaplan-Meier curve
 
     def _outcomes(self, side: Side, formula: str) -> tuple[Floats, Mask, pd.DataFrame]:
-        frame = model_frame(side.table.iloc[side.panel.starts], formula, self.event)
-        time, x = outcome_and_terms(formula, frame)
-        return time, design(f"0 + I(1.0 * ({self.event}))", frame).to_numpy()[:, 0] > 0, x
+        first_rows = side.table.iloc[side.panel.starts]
+        time, x, event = model_matrices(first_rows, formula, f"0 + I(1.0 * ({self.event}))")
+        return time, event.to_numpy()[:, 0] > 0, x
 
     def fit(self, side: Side) -> Estimates:
         from statsmodels.duration.hazard_regression import PHReg

@@ -46,7 +46,7 @@ def _fit_trends(
             "larger sizes."
         )
     terms, group = pd.DataFrame(x[rows]), None if data.group is None else panel.group
-    fit = solve_mixed(y[rows], terms, terms[[0]], panel.subject[rows], group)
+    fit = solve_mixed(y[rows], terms, terms[[0]], panel.subject[rows], group, reml=True)
     if fit.params.hasnans:
         raise InputError("The trends cannot be told apart: use a lower degree, or fewer of them.")
     k = np.arange(1, degree + 1)

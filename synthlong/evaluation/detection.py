@@ -18,13 +18,7 @@ from ..panel import Floats, Mask, Panel
 from ..stats.subjects import summarise
 
 MIN_DETECTED, MAX_DETECTED, FOLDS = 30, 5000, 4
-_SETTINGS = {
-    "objective": "binary",
-    "num_leaves": 12,
-    "feature_fraction": 0.4,
-    "boost_from_average": False,
-    "max_bin": 63,
-}
+_TREES = {"num_leaves": 12, "feature_fraction": 0.4, "max_bin": 63, "boost_from_average": False}
 
 # %% ../../nbs/evaluation/08_detection.ipynb #00e5b645
 def area_under_curve(score: Floats, positive: Mask) -> tuple[float, float]:
@@ -73,7 +67,7 @@ def detect(pair: Pair, rng: np.random.Generator) -> Result:
     x, features = _features(pair, panels)
     fake, score = np.arange(2 * size) >= size, np.empty(2 * size)
     fold = np.concatenate([rng.permutation(size)[sampling_unit(panel)] % FOLDS for panel in panels])
-    settings = _SETTINGS | {"min_data_in_leaf": min(20, size // 6)}
+    settings = _TREES | {"objective": "binary", "min_data_in_leaf": min(20, size // 6)}
     for held in (fold == i for i in np.unique(fold)):
         weight = np.where(fake[~held], 1 - fake[~held].mean(), fake[~held].mean()) * 2
         trees = train_trees(x[~held], fake[~held], settings, weight=weight)

@@ -22,11 +22,10 @@ from .correlations import compare_correlations
 from .dependencies import check_dependencies
 from .detection import detect
 from .diagnosis import diagnose
-from .distributions import compare_distributions
+from .distributions import compare_distributions, compare_process
 from .events import score_events
 from .figures import column_plot
 from .privacy.audit import Audit
-from .process import compare_process
 from .section import Finding, Result, Section
 
 MAX_SCORED_SUBGROUPS, MAX_LOG_SUBGROUPS = 6, 40

@@ -139,7 +139,5 @@ def _draw_column(pair: Pair, j: int, subgroup: str, figure: Figure) -> None:
 def column_plot(pair: Pair, name: str, subgroup: str = "") -> Plot:
     """One column in both cohorts: bars for labels; bands and densities for an amount."""
     j = pair.schema.place(name)
-    title = f"{pair.schema.columns[j].title} {subgroup}".strip()
-    return Plot(
-        f"{title}, real and synthetic", partial(_draw_column, pair, j, subgroup), (4.6, 2.5)
-    )
+    title = f"{pair.schema.columns[j].title} {subgroup}".strip() + ", real and synthetic"
+    return Plot(title, partial(_draw_column, pair, j, subgroup), (4.6, 2.5))

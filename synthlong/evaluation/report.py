@@ -51,13 +51,10 @@ def _figure(value: Any, spec: str = ".3g") -> str:
     return format(value, spec) if isinstance(value, float) else str(value)
 
 
-def _template() -> jinja2.Template:
-    loader, strict = jinja2.PackageLoader("synthlong", "evaluation"), jinja2.StrictUndefined
-    environment = jinja2.Environment(
-        loader=loader, autoescape=True, undefined=strict, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.filters |= {"figure": _figure, "by_column": by_column}
-    return environment.get_template("report.html")
+_JINJA = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
+_JINJA.loader = jinja2.PackageLoader("synthlong", "evaluation")
+_JINJA.trim_blocks = _JINJA.lstrip_blocks = True
+_JINJA.filters |= {"figure": _figure, "by_column": by_column}
 
 # %% ../../nbs/evaluation/10_report.ipynb #2838f955
 class Report:
@@ -119,7 +116,7 @@ class Report:
 
     def html(self) -> str:
         """The page."""
-        return _template().render(vars(self), m=self.metrics, by_visit=self.by_visit())
+        return _JINJA.get_template("report.html").render(vars(self), m=self.metrics, report=self)
 
     def to_html(self, path: FilePath) -> None:
         """Write the page."""

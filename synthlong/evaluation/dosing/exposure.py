@@ -11,8 +11,8 @@ import pandas as pd
 from scipy import stats
 
 from ...columns.gate import Gate
-from .structure import BEYOND_CHANCE, Part
-from ..section import describe
+from .structure import Part
+from ..section import BEYOND_CHANCE, describe
 from ...kinds.dosing.records import Records, count_within
 from ...panel import Floats, Ints, Mask, run_starts
 from ...pk.nca import summarize
@@ -73,7 +73,7 @@ def compare_exposure(ours: pd.DataFrame, theirs: pd.DataFrame, rng: np.random.Ge
     off = (table.difference.abs() / np.maximum(matters, BEYOND_CHANCE * table.floor)).fillna(9)
     said = ["cannot be computed" if np.isnan(x) else f"is {x:.2f}" for x in table.synthetic]
     text = "The {} {said}, against {real:.2f} in the real study."
-    found = describe("exposure", text, table.assign(said=said), off[off > 1].clip(1, 9))
+    found = describe("exposure", text, table.assign(said=said), off[off > 1].clip(upper=9))
     return table.rename_axis("measure"), found
 
 # %% ../../../nbs/evaluation/dosing/01_exposure.ipynb #6e71ba42

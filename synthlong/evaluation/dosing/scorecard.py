@@ -14,14 +14,8 @@ import pandas as pd
 from ...columns.gate import Gate
 from .exposure import compare_exposure, exposure_by_dose, profiles
 from .predictive import check_predictions
-from synthlong.evaluation.dosing.structure import (
-    BEYOND_CHANCE,
-    Part,
-    check_validity,
-    compare_counts,
-    find_copies,
-)
-from ..section import Finding, Section, describe
+from .structure import Part, check_validity, compare_counts, find_copies
+from ..section import BEYOND_CHANCE, Finding, Section, describe
 from ...kinds.dosing.records import Records
 from ...kinds.dosing.table import Dosing
 from ...pk.choice import Choices

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['MIN_TARGETS', 'MAX_TARGETS', 'MAX_SECRETS', 'Attack', 'fisher_p', 'compare_rates', 'adversarial_accuracy',
-           'singled_out', 'linked', 'inferred', 'choose_targets', 'run_attacks']
+           'singled_out', 'linked', 'inferred', 'choose_targets', 'run_attacks', 'no_control']
 
 # %% ../../../nbs/evaluation/privacy/01_attacks.ipynb #bb666891
 from collections.abc import Iterator
@@ -149,3 +149,19 @@ def run_attacks(
         yield _by_normal("attribute inference", "share guessed right", value, control, se)
     for name, hit in hits.items():
         yield compare_rates(name, "share of real subjects", hit[member], hit[~member])
+
+# %% ../../../nbs/evaluation/privacy/01_attacks.ipynb #f064f475
+def no_control(space: Space) -> str:
+    """Why the hold-out is no fair control; empty if it is one."""
+    train, unseen = (space.real.points[side] for side in (space.member, ~space.member))
+    if not len(unseen):
+        return "measuring the risk needs a hold-out: real subjects that the generator has not seen"
+    if min(len(train), len(unseen), len(space.fake.points)) < MIN_TARGETS:
+        return f"measuring the risk needs at least {MIN_TARGETS} subjects in each table"
+    repeated = nearest(unseen[:MAX_TARGETS], train)[0][:, 0] == 0
+    twins = nearest(train[:MAX_TARGETS], train, 2)[0][:, 1] == 0
+    if fisher_p(repeated.sum(), len(repeated), twins) < 1e-4:
+        return "the hold-out repeats training subjects, so it is no control"
+    if twins.mean() > 0.5:
+        return "most subjects have a twin, so that even a copy of the table could pass"
+    return ""

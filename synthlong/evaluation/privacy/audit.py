@@ -15,20 +15,12 @@ import numpy as np
 import pandas as pd
 
 from ...analysis.pair import Pair
-from synthlong.evaluation.privacy.attacks import (
-    MAX_TARGETS,
-    MIN_TARGETS,
-    Attack,
-    choose_targets,
-    fisher_p,
-    run_attacks,
-)
+from .attacks import Attack, choose_targets, no_control, run_attacks
 from .copies import check_copies
 from .membership import Risk, Traces, guess, measure_risk
 from .space import Space
 from ...generators.budget import DEFAULT_RISK, FOUND_PER_RISK, check_risk
 from ...kinds.data import Data
-from ...stats.subjects import nearest
 from ...stats.workers import random_stream
 
 # %% ../../../nbs/evaluation/privacy/04_audit.ipynb #f9ace970
@@ -119,25 +111,10 @@ class Audit:
         return f"<p><b>{self.verdict}.</b> {escape(self.reason)} {self.power}</p>{table}"
 
 # %% ../../../nbs/evaluation/privacy/04_audit.ipynb #c46d8079
-def _why_no_control(space: Space) -> str:
-    train, unseen = (space.real.points[side] for side in (space.member, ~space.member))
-    if not len(unseen):
-        return "measuring the risk needs a hold-out: real subjects that the generator has not seen"
-    if min(len(train), len(unseen), len(space.fake.points)) < MIN_TARGETS:
-        return f"measuring the risk needs at least {MIN_TARGETS} subjects in each table"
-    repeated = nearest(unseen[:MAX_TARGETS], train)[0][:, 0] == 0
-    twins = nearest(train[:MAX_TARGETS], train, 2)[0][:, 1] == 0
-    if fisher_p(repeated.sum(), len(repeated), twins) < 1e-4:
-        return "the hold-out repeats training subjects, so it is no control"
-    if twins.mean() > 0.5:
-        return "most subjects have a twin, so that even a copy of the table could pass"
-    return ""
-
-
 def audit_pair(pair: Pair, budget: float | None, rng: np.random.Generator) -> Audit:
     """`audit`, for tables that are already paired."""
     space = Space(pair)
-    result = Audit(budget, *check_copies(space, rng), why_not=_why_no_control(space))
+    result = Audit(budget, *check_copies(space, rng), why_not=no_control(space))
     if result.why_not:
         return result
     result.add(run_attacks(space, np.arange(len(space.member)), space.member, space.fake, rng))
