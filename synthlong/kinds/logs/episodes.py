@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['NUMBER', 'MAX_INSPECTED', 'MOST_OVERLAPS', 'MOST_GAPS', 'gaps', 'is_exclusive', 'diary_horizon', 'study_day',
-           'Timeline', 'Episodes']
+           'EventLayout', 'Episodes']
 
 # %% ../../../nbs/kinds/logs/04_episodes.ipynb #4497dc69
 from collections.abc import Hashable
@@ -73,7 +73,7 @@ def study_day(times: Floats, origin: Floats) -> Floats:
 
 
 @dataclass
-class Timeline(RowLayout):
+class EventLayout(RowLayout):
     """What any layout of an event log keeps of it."""
 
     clocks: dict[Hashable, Clock]  # of the start and, if there is one, the end
@@ -91,7 +91,7 @@ class Timeline(RowLayout):
 
 
 @saved("Episodes")
-class Episodes(Timeline):
+class Episodes(EventLayout):
     """How a log is laid out episode by episode."""
 
     others: list[Hashable]

@@ -160,8 +160,8 @@ class Events(Log):
         taken = {INTERVAL, *self.roster.people.values(), *self.roster.static, self.id}
         columns: list[Hashable] = [f"{c} ({measure})" if c in taken else c for c in names]
         unit = self.clock.lattice(np.r_[spans.start[:200_000], spans.end[:200_000], width])
-        timeline = origin, self.clocks, self.kind, self.exclusive, horizon
-        return Binning(*timeline, labels, columns, width, count, measure, unit), self.closed(spans)
+        common = origin, self.clocks, self.kind, self.exclusive, horizon
+        return Binning(*common, labels, columns, width, count, measure, unit), self.closed(spans)
 
     def to_intervals(
         self,
@@ -206,8 +206,8 @@ class Events(Log):
         lasting = self.gate.passes(self.subject[lengths > 0]) and not (lengths == 0).any()
         shortest = self.clock.lattice(lengths) if lasting else 0.0
         horizon = diary_horizon(self.spans(origin), self.gate)
-        timeline = origin, self.clocks, self.kind, self.exclusive, horizon
-        return Episodes(*timeline, others, study_days, shortest)
+        common = origin, self.clocks, self.kind, self.exclusive, horizon
+        return Episodes(*common, others, study_days, shortest)
 
     @cached_property
     def episodes(self) -> Episodes:

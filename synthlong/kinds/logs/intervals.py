@@ -20,7 +20,7 @@ from ...errors import InputError
 from ..cohort.table import Cohort
 from . import transform
 from .clock import Clock, check_count
-from .episodes import Timeline
+from .episodes import EventLayout
 from .log import LogCodec, Rows
 from .transform import Spans
 from ...panel import Floats
@@ -44,7 +44,7 @@ def window(
 
 # %% ../../../nbs/kinds/logs/05_intervals.ipynb #056f70c7
 @saved("Binning")
-class Binning(Timeline):
+class Binning(EventLayout):
     """How a log is laid out interval by interval."""
 
     labels: Form  # of the kinds that have a column
