@@ -14,8 +14,7 @@ from synthlong.pk.estimation import Fit, _Form, estimate, estimates
 from synthlong.pk.foce import Evaluation, Problem
 from synthlong.pk.kinetics import CurveLayout, Kinetics
 from synthlong.pk.nca import summarize
-from synthlong.pk.population import Effect, Population, independent
-from synthlong.pk.residuals import Residual, Samples
+from synthlong.pk.population import Effect, Population, Residual, Samples, independent
 from synthlong.pk.responses import Course
 
 

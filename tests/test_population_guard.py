@@ -17,8 +17,7 @@ from synthlong.pk.design.model import fit_design
 from synthlong.pk.guard.budget import SHARES, Budget
 from synthlong.pk.guard.pharmacology import noisy_population, recentred
 from synthlong.pk.guard.statistics import Noisy
-from synthlong.pk.population import Effect, Population
-from synthlong.pk.residuals import Residual
+from synthlong.pk.population import Effect, Population, Residual
 from synthlong.pk.study import fit_study
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")

@@ -34,10 +34,8 @@ def _marker(dose: Floats, days: int, own: Parameters) -> Floats:
     """Each subject's marker as a share of its baseline, every half hour from time 0."""
     grid, mornings = np.arange(0.25, 24 * days, 0.5), 24.0 * np.arange(days)
     time = np.r_[mornings, grid]
-    subject = np.repeat(np.arange(len(dose)), len(time))
-    unit = Timeline.of(
-        np.tile(time, len(dose)), np.tile(time % 24 == 0, len(dose)), subject=subject, depot=True
-    )
+    subject, time = np.repeat(np.arange(len(dose)), len(time)), np.tile(time, len(dose))
+    unit = Timeline.of(time, time % 24 == 0, subject=subject, depot=True)
     level = dose * concentrations(unit, own).reshape(len(dose), -1).T
     course = [np.ones(len(dose))]
     for goal in 1 - 0.8 * level / (1 + level):
@@ -73,20 +71,18 @@ def simulate_trial(
         measured = rng.lognormal(np.log(100), 0.1, n)[who] * share + rng.normal(0, 4, len(who))
         value = np.where(cmt == 3, measured.round(1), value)
     censored = (cmt == 2) & (value < limit)
-    table = pd.DataFrame(
-        {
-            "ID": who + 1,
-            "TIME": time,
-            "NTIME": planned,
-            "AMT": amount,
-            "DV": np.where(cmt == 1, np.nan, np.where(censored, limit, value.round(4))),
-            "EVID": (cmt == 1).astype(int),
-            "CMT": cmt,
-            "CENS": censored.astype(int),
-            "DOSE": dose[who],
-            "WT": weight[who],
-            "SEX": np.where(male, "M", "F")[who],
-        }
-    )
-    table = table[(cmt != 2) | (dose[who] > 0)].reset_index(drop=True)
+    columns = {
+        "ID": who + 1,
+        "TIME": time,
+        "NTIME": planned,
+        "AMT": amount,
+        "DV": np.where(cmt == 1, np.nan, np.where(censored, limit, value.round(4))),
+        "EVID": (cmt == 1).astype(int),
+        "CMT": cmt,
+        "CENS": censored.astype(int),
+        "DOSE": dose[who],
+        "WT": weight[who],
+        "SEX": np.where(male, "M", "F")[who],
+    }
+    table = pd.DataFrame(columns)[(cmt != 2) | (dose[who] > 0)].reset_index(drop=True)
     return table if limit else table.drop(columns="CENS")

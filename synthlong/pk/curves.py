@@ -41,7 +41,7 @@ class Timeline:
         columns = [np.asarray(given.get(f.name, 0), types.get(f.name, float)) for f in fields(cls)]
         return cls(*map(np.array, np.broadcast_arrays(*columns)))
 
-# %% ../../nbs/pk/00_curves.ipynb #1f4ed474
+# %% ../../nbs/pk/00_curves.ipynb #0cd54a07
 class Padded:
     """The place of each row in arrays of `n` groups x rows. The groups are sorted."""
 
@@ -54,7 +54,7 @@ class Padded:
         table[self.index] = values
         return table
 
-
+# %% ../../nbs/pk/00_curves.ipynb #1f4ed474
 def _events(timeline: Timeline, doses: Mask) -> tuple[Ints, Ints, Floats]:
     """The kind, row and time of each change in the inflow and of each sample, in order."""
     steady, infused = doses & (timeline.steady > 0), doses & (timeline.duration > 0)
@@ -73,11 +73,8 @@ class _Inflow:
         change, sample = np.flatnonzero(kinds != SAMPLE), np.flatnonzero(kinds == SAMPLE)
         change = change[np.argsort(lanes[change], kind="stable")]
         kind, row, time, lane = (x[change] for x in (kinds, rows, times, lanes))
-        amount, duration, period = (
-            timeline.amount[row],
-            timeline.duration[row],
-            timeline.period[row],
-        )
+        amount, duration = timeline.amount[row], timeline.duration[row]
+        period, steady = timeline.period[row], timeline.steady[row]
         changes, follows = Padded(lane, samples.n * occasions), ~run_starts(lane, period)
         place = changes.index[1] + 1
 
@@ -88,8 +85,8 @@ class _Inflow:
         self.time, self.previous = spread(time, -1e30), spread((place - 1) * follows)
         self.gap = spread(np.where(follows, np.diff(time, prepend=0), np.inf), np.inf)
         self.bolus = spread(amount * ((kind == PAST) | (duration == 0)))
-        self.steady = spread(timeline.steady[row] * (kind == PAST))
-        self.duration = spread(np.minimum(duration, timeline.steady[row]))
+        self.steady = spread(steady * (kind == PAST))
+        self.duration = spread(np.minimum(duration, steady))
         sign = np.select([kind == START, kind == END], [1, -1])
         self.step = spread(sign * amount / np.where(duration > 0, duration, np.inf))
         rate = self.step.cumsum(axis=0)
@@ -100,10 +97,8 @@ class _Inflow:
         sample = sample[np.argsort(rows[sample]), None]
         own = timeline.subject[rows[sample]] * occasions + np.arange(occasions)
         last = np.searchsorted(lane * len(rows) + change, own * len(rows) + sample) - 1
-        reaches = (
-            (last >= 0) & (lane[last] == own) & (period[last] == timeline.period[rows[sample]])
-        )
-        self.last = samples.spread(place[last] * reaches)
+        shared = (lane[last] == own) & (period[last] == timeline.period[rows[sample]])
+        self.last = samples.spread(np.where((last >= 0) & shared, place[last], 0))
 
     def _excess(self, rates: Floats, subjects: Ints) -> Floats:
         """The amount above the plateau, just after each change."""

@@ -41,9 +41,8 @@ def summarize(
     rows = pd.DataFrame({"profile": profile, "time": time, "value": value}).dropna()
     rows = rows.sort_values(["profile", "time"], kind="stable", ignore_index=True)
     areas = _areas(rows["time"].to_numpy(float), rows["value"].to_numpy(float))
-    each = rows.assign(area=np.where(rows["profile"].duplicated(), areas, np.nan)).groupby(
-        "profile"
-    )
+    rows["area"] = np.where(rows["profile"].duplicated(), areas, np.nan)
+    each = rows.groupby("profile")
     peak = rows.loc[each["value"].idxmax()].set_index("profile")
     positive = rows[rows["value"] > 0]
     rate = _terminal_rates(positive[positive["time"] > positive["profile"].map(peak["time"])])

@@ -31,10 +31,8 @@ class Reference:
 
     def decays(self, records: Records) -> Floats:
         """What would be left of each route's doses at each rate; 0 on rows without a value."""
-        layout, rows = (
-            CurveLayout([False] * self.routes, troughs=not self.instant),
-            records.is_sample,
-        )
+        rows = records.is_sample
+        layout = CurveLayout([False] * self.routes, troughs=not self.instant)
         cl = np.broadcast_to(self.rates, (records.n_subjects, 1, len(self.rates)))
         left = np.zeros((len(rows), self.routes, len(self.rates)))
         for route in range(self.routes):

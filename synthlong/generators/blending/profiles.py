@@ -76,9 +76,7 @@ def fit_predictors(records: Records, shape: DosingShape) -> Predictors:
     places, labels = np.array([j for j, _ in terms], int), np.array([label for _, label in terms])
     logged = np.isnan(labels) & (np.nanmin(records.carried[:, places], axis=0) > 0)
     own = pd.DataFrame(_coded(records.carried[:, places], labels, logged))
-    return Predictors(
-        places, labels, logged, own.mean().to_numpy(), own.std().clip(1e-9).to_numpy()
-    )
+    return Predictors(places, labels, logged, np.array(own.mean()), np.array(own.std().clip(1e-9)))
 
 # %% ../../../nbs/generators/blending/04_profiles.ipynb #45db73c9
 @saved("Profile")

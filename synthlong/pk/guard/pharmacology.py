@@ -16,10 +16,9 @@ from ...kinds.dosing.table import Dosing
 from ...panel import Floats
 from ..covariates import Term, rounded
 from ..estimation import Fit, reported
-from ..goodness import Summary
 from .statistics import Noisy, decade_below
 from ..kinetics import Kinetics
-from ..pharmacology import Pharmacology
+from ..pharmacology import Pharmacology, Summary
 from ..population import LINEAR, Population
 from ..responses import Course, Response, since_first_dose, stages
 
