@@ -104,3 +104,21 @@ def test_trend_study_is_the_same_on_any_number_of_workers():
     )
     assert one.shares.all_terms["alter", "real"] == (fit.pvalues[1:] < 0.05).all()
     assert "Trends of zuzu_p" in sl.evaluate(real, model.sample(seed=0), trends=[one]).html()
+
+
+@pytest.mark.parametrize(
+    ("formula", "bed"), [("albumin ~ C(ward)", 77), ("albumin ~ 0 + C(ward)", 1)]
+)
+def test_a_term_is_shown_unless_its_label_is_rare(pbcseq, formula, bed):
+    ids = pbcseq.table.id
+    table = pbcseq.table[["id", "day", "albumin"]].assign(ward=(ids % 3).mask(ids == 5, 77))
+    table["bed"] = bed  # that it is common in another column does not count
+    real = sl.Cohort(table.assign(stay=ids.astype(str) + "/1"), "id", "day")
+    for fit in (sl.Glm(formula), lambda _: smf.ols(formula, table).fit()):
+        terms = sl.refit(real, real, fit).table.index
+        assert len(terms) == 3 and not terms.str.contains("77").any()
+
+
+def test_a_column_may_be_named_like_a_formulas_function(pbcseq):
+    table = pbcseq.table[["id", "day", "albumin", "edema", "chol"]].rename(columns={"chol": "C"})
+    assert sl.fit_mixed(sl.Cohort(table, "id", "day"), "albumin ~ C(edema)").nobs == len(table)

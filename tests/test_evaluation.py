@@ -142,3 +142,17 @@ def test_a_column_that_varies_only_in_the_synthetic_table_is_scored():
     fake = real.assign(id=real.id + 100, flat=rng.normal(size=240), x=rng.normal(size=240).round(2))
     metrics = sl.evaluate(sl.Cohort(real, "id", "t"), fake).metrics
     assert np.isfinite(metrics["correlation_error"]) and metrics["detection_auc"] > 0.9
+
+
+@pytest.mark.parametrize(
+    "simulate",
+    [
+        lambda seed: sl.simulate_diaries(60, seed),
+        lambda seed: sl.Dosing(sl.simulate_trial(60, seed)),
+    ],
+)
+def test_compare_takes_every_kind_of_data(simulate):
+    table = sl.compare(simulate(0), {"second": simulate(1), "drawn": "pca"})
+    assert list(table) == ["js", "correlation_error", "broken", "detection_auc"]
+    assert table.notna().all(axis=None)
+    assert table.js["second"] < 1.3 * table.js["a second real sample"]

@@ -29,6 +29,7 @@ from ..plots.style import LINES, SYNTHETIC, Plot, shorten
 from ..stats.quantiles import fit_marginal
 
 FAMILIES = {"gaussian": "Gaussian", "binomial": "Binomial", "poisson": "Poisson", "gamma": "Gamma"}
+_LABELS = re.compile(r"([^:]*?)(?:\[(T\.)|\)\[(?!T\.))(.*?)\](?=:|$)")  # x[T.a] or C(x)[a]
 
 # %% ../../nbs/analysis/03_refit.ipynb #3ea3988b
 @dataclass
@@ -201,14 +202,16 @@ def _estimates(analysis: Any, side: Side, notes: list[str]) -> Estimates:
     return Estimates(params, pd.Series(getattr(fit, "bse", np.nan), params.index, dtype=float))
 
 
-def _printable(terms: pd.Index, real: Side) -> Mask:
-    """Which terms' names, such as `C(x)[T.7]`, hold only labels that enough subjects share."""
-    shared = {"True", "False"}
-    for column, values in zip(real.schema.columns, real.panel.values.T, strict=True):
-        if not column.mint:
-            shared.update(label_key(column.cell(value)) for value in real.gate.shared(values))
-    named = (re.findall(r"(?:\[T\.|\)\[(?:T\.)?)(.*?)\](?=:|$)", str(term)) for term in terms)
-    return np.array([shared >= {label_key(x).removesuffix(".0") for x in n} for n in named], bool)
+def _printable(term: object, real: Side) -> bool:
+    """Whether each label in a term's name, as in `C(x)[T.7]`, is one that enough subjects share."""
+    columns = [(j, column) for j, column in enumerate(real.schema.columns) if not column.mint]
+    for factor, contrast, label in _LABELS.findall(str(term)):
+        named = model_frame(real.table[:0], factor if contrast else "").columns
+        own = [(j, column) for j, column in columns if column.name in named] or columns
+        cells = (c.cell(x) for j, c in own for x in real.gate.shared(real.panel.values[:, j]))
+        if label_key(label).removesuffix(".0") not in {"True", "False", *map(label_key, cells)}:
+            return False
+    return True
 
 
 def _compared(real: Estimates, fake: Estimates) -> pd.DataFrame:
@@ -248,7 +251,8 @@ def refit_pair(pair: Pair, analysis: Analysis) -> Refit:
         notes.append(f"The fit to the synthetic data failed ({why}).")
     terms = real.params.index
     fake = Estimates(fake.params.reindex(terms), fake.bse.reindex(terms) * np.sqrt(ratio))
-    table = _compared(real, fake)[real.params.notna() & _printable(terms, pair.real)]
+    shown = [term for term in real.params.dropna().index if _printable(term, pair.real)]
+    table = _compared(real, fake).loc[shown]
     if lost := table.synthetic.isna().sum():
         notes.append(f"{lost} of {len(table)} terms cannot be estimated from the synthetic data.")
     if table.real_se.isna().all():

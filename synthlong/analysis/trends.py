@@ -106,9 +106,8 @@ def _summarise(outcome: str, fits: pd.DataFrame, axes: dict[str, Floats]) -> Tre
             lines = np.array(own.curve.tolist())
             low, high = np.quantile(lines, [0.025, 0.975], axis=0)
             best, worst = lines[np.argsort(np.abs(lines - real).mean(axis=1))[[0, -1]]]
-            curve = pd.DataFrame({"trend": trend, "size": size, "x": axes[trend], "real": real})
-            mean = lines.mean(axis=0)
-            curves.append(curve.assign(mean=mean, best=best, worst=worst, low=low, high=high))
+            at = pd.DataFrame({"trend": trend, "size": size, "x": axes[trend], "real": real})
+            curves.append(at.assign(mean=lines.mean(0), best=best, worst=worst, low=low, high=high))
     shares = fits.drop(columns=["curve", "outcome"]).groupby(["trend", "size"], sort=False).mean()
     return TrendStudy(outcome, pd.concat(curves, ignore_index=True), shares.loc[list(axes)])
 

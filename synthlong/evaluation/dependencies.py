@@ -41,7 +41,7 @@ def _hidden(rule: Rule, pair: Pair) -> Floats:
     if isinstance(rule, Never):
         needed = [test.place for test in rule.conditions if test.test not in ("blank", "filled")]
     for side in pair:
-        rows = np.isnan(side.panel.values[:, needed]).any(axis=1)
+        rows = np.isnan(side.panel.values[:, needed]).sum(axis=1) > 0
         rates.append(rows.mean())
         variance += np.sum(np.bincount(side.panel.subject, rows - rates[-1]) ** 2) / len(rows) ** 2
     surplus = rates[1] - rates[0]

@@ -74,7 +74,7 @@ def plain(value: Any) -> Any:
     return value if value is None or isinstance(value, int | str) else str(value)
 
 
-def _audited(audit: Audit) -> list[Result]:
+def _audited(audit: Audit) -> Iterator[Result]:
     risk = audit.risk
     measured = {
         "risk": risk and risk.advantage,
@@ -83,11 +83,9 @@ def _audited(audit: Audit) -> list[Result]:
         "risk_found": risk and risk.found,
         "risk_budget": audit.budget,
     }
+    yield Result(measured, why=audit.why_not or "no budget was set")
     verdict = {"privacy_verdict": audit.verdict, "privacy_could_miss": audit.could_miss}
-    return [
-        Result(measured, why=audit.why_not or "no budget was set"),
-        Result(verdict, why="the subjects are so alike that blurred copies would go unnoticed"),
-    ]
+    yield Result(verdict, why="the subjects are so alike that blurred copies would go unnoticed")
 
 # %% ../../nbs/evaluation/09_evidence.ipynb #906945c1
 class Evidence:

@@ -61,8 +61,7 @@ def _resampled(rows: pd.DataFrame, counts: Ints, as_mean: bool) -> Floats:
     return value[(share.cumsum(axis=1)[:, :, None] < SHARES).sum(axis=1).clip(max=len(value) - 1)]
 
 
-def _bin_middles(rows: pd.DataFrame, k: int) -> Floats:
-    time, subject = rows.time.to_numpy(), rows.subject.to_numpy()
+def _bin_middles(time: Floats, subject: Ints, k: int) -> Floats:
     bins = find_bins(time, Gate(subject, 2 * k), subject)
     bins = np.unique(bins * MAX_BINS // max(bins.max() + 1, MAX_BINS), return_inverse=True)[1]
     return np.unique(fit_bins(bins, time, time, Gate(subject, k)).planned)
@@ -71,7 +70,7 @@ def _bin_middles(rows: pd.DataFrame, k: int) -> Floats:
 def _points(
     ours: pd.DataFrame, theirs: pd.DataFrame, as_mean: bool, k: int, rng: np.random.Generator
 ) -> pd.DataFrame:
-    times = _bin_middles(ours, k)
+    times = _bin_middles(ours.time.to_numpy(), ours.subject.to_numpy(), k)
     real, low, high = np.full((3, len(times), len(SHARES)), np.nan)
     theirs = theirs.assign(subject=pd.factorize(theirs.subject)[0])
     n, m = ours.subject.nunique(), max(theirs.subject.nunique(), 1)
@@ -122,7 +121,6 @@ def check_predictions(real: Dosing, synthetic: Records, k: int, rng: np.random.G
             text = f"In the predictive check of '{title}', {share:.0%} of the real percentiles lie"
             text += " outside their bands."
             result.findings.append(Finding("trend", [], text, share / MOST_OUTSIDE))
-    result.table = pd.DataFrame({"share outside": result.figures, "floor": 0.05}).rename_axis(
-        "panel"
-    )
+    result.table = pd.DataFrame({"share outside": result.figures, "floor": 0.05})
+    result.table.index.name = "panel"
     return result

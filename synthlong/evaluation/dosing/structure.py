@@ -6,6 +6,8 @@
 __all__ = ['check_validity', 'compare_counts', 'find_copies']
 
 # %% ../../../nbs/evaluation/dosing/00_structure.ipynb #e9c31ad9
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from scipy import stats
@@ -41,7 +43,7 @@ def _faulty_rows(study: Dosing, longest_wait: float) -> pd.Series:
             written = recipe.form.read(cells[recipe.name].iloc[events.row[rows]])
             wrong |= mistaken(recipe.numbers(quantities[0] | quantities[1]), written, recipe.unit)
     waits = np.where(records.is_sample, records.since_dose, 0)
-    faults = {
+    faults: dict[str, Any] = {
         "rows that cannot be read": list(study.faults.values()),
         "rows out of order in time": stated.groupby("subject").row.diff() < 0,
         "unknown endpoints or routes": (records.channel < 0) & (records.is_dose | events.measured),
@@ -77,7 +79,7 @@ def check_validity(real: Dosing, synthetic: Dosing) -> Part:
 def _per_subject(study: Dosing) -> pd.DataFrame:
     records, endpoints, arms = study.records, study.shape.endpoints, study.shape.arms
     later_doses = count_within(records.is_dose[::-1], records.subject[::-1])[::-1]
-    counted = {
+    counted: dict[str, Any] = {
         "doses": records.is_dose,
         **{f"samples of {one.name}": records.endpoint == i for i, one in enumerate(endpoints)},
         "censored samples": records.censored != 0,

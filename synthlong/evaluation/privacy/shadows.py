@@ -73,7 +73,7 @@ def _attack_shadows(
     share = len(targets) / 2 / panel.n_subjects
     model, dilution = (fresh_generator(model, None), share**SIZE_POWER) if scaled else (model, 1)
     drawn_times = min(times, MAX_TIMES, max(MAX_DRAWN_CELLS / (share * panel.values.size), 1))
-    find, members, seen = Traces(space.real.traits[targets]), [], []
+    find, members, seen = Traces(space.real.traits[targets]), list[Mask](), []
     most = MAX_NEURAL_PAIRS if model.neural else min(max(MAX_GUESSES // len(targets), 2), MAX_PAIRS)
     for _ in range(most):
         half = rng.permutation(unit.max() + 1)[unit] % 2 == 0
@@ -83,7 +83,7 @@ def _attack_shadows(
         except InputError:
             continue
         members += [half, ~half]
-        seen += [find(fake.traits) for fake in drawn]
+        seen.extend(find(fake.traits) for fake in drawn)
         (traces, noise), member = np.stack(seen, axis=1), np.array(members)
         scores = guess(traces, member, noise * np.sqrt(1 - drawn_times / times), dilution)
         audit.risk = measure_risk(scores, member, unit, rng)
