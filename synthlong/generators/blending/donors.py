@@ -37,9 +37,8 @@ def donor_weights(distance: Floats, rng: np.random.Generator) -> Floats:
 def find_donors(points: Floats, k: int, group: Ints | None = None) -> tuple[Floats, Ints]:
     """Each point's `k` nearest others and their distances. Those of its own group come first."""
     distance, donors = np.empty((len(points), k)), np.empty((len(points), k), int)
-    everyone = np.arange(len(points))
     groups = [] if group is None else pd.Series(group).groupby(group).indices.values()
-    for rows in [everyone, *(rows for rows in groups if k < len(rows) < len(points))]:
+    for rows in [np.arange(len(points)), *(own for own in groups if k < len(own) < len(points))]:
         far, who = nearest(points[rows], points[rows], k + 1)
         others = np.argsort(rows[who] == rows[:, None], axis=1, kind="stable")[:, :k]
         distance[rows], donors[rows] = (np.take_along_axis(x, others, 1) for x in (far, rows[who]))
