@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['ARM_NAMES', 'CONCENTRATION_NAMES', 'MAX_ENDPOINTS', 'AS_PARSED', 'Route', 'Codebook', 'is_personal', 'find_arms',
-           'shared_events', 'find_endpoints', 'find_routes']
+           'find_endpoints', 'find_routes']
 
 # %% ../../../nbs/kinds/dosing/05_coding.ipynb #8ad693f5
 import re
@@ -21,7 +21,7 @@ from ...columns.gate import Gate
 from ...columns.identifiers import KnownIds, find_pointing, is_identifier
 from ...errors import InputError
 from .endpoints import Endpoint, fit_endpoint, looks_logged
-from .parsing import OLD_INFUSION, Parser, as_keys
+from .parsing import OLD_INFUSION, Parser, as_keys, shared_events
 from .records import DOSE, SAMPLE, Records, by_group, common, pick
 from .roles import Roles, plain_name
 from ...panel import Floats, Ints, Mask
@@ -149,15 +149,15 @@ def find_arms(
     return columns, sorted(set(keys[common(keys, subjects)]))
 
 # %% ../../../nbs/kinds/dosing/05_coding.ipynb #a4f5e8fb
-def _endpoint_names(samples: pd.DataFrame, table: pd.DataFrame, roles: Roles) -> dict[str, str]:
-    keys = samples.endpoint.to_numpy()
-    if len(set(keys)) == 1:
-        return {keys[0]: str(roles["dv"])}
-    for name in table.select_dtypes(exclude=["number", "bool"]):
-        pairs = set(zip(keys, as_keys(table[name].iloc[samples.row]), strict=True))
-        if len(pairs) == len(set(keys)) == len({label for _, label in pairs if label}):
+def _endpoint_names(samples: pd.DataFrame, parser: Parser) -> dict[str, str]:
+    keys, roles = set(samples.endpoint), parser.roles
+    if len(keys) == 1:
+        return dict.fromkeys(keys, str(roles["dv"]))
+    for _, cells in parser.table.select_dtypes(exclude=["number", "bool"]).items():
+        pairs = set(zip(samples.endpoint, as_keys(cells.iloc[samples.row]), strict=True))
+        if len(pairs) == len(keys) == len({label for _, label in pairs if label}):
             return dict(pairs)
-    return {key: f"{roles.get('dvid', roles.get('cmt'))} {key}" for key in set(keys)}
+    return {key: f"{roles.get('dvid', roles.get('cmt'))} {key}" for key in keys}
 
 
 def _find_concentration(samples: pd.DataFrame, names: dict[str, str]) -> str | None:
@@ -170,11 +170,6 @@ def _find_concentration(samples: pd.DataFrame, names: dict[str, str]) -> str | N
         if after.nunique() > 3 and not before > 0.1 * after.abs().quantile(0.9):
             found.append(str(key))
     return min(found, default=None)
-
-
-def shared_events(events: pd.DataFrame, column: str, min_subjects: int) -> pd.DataFrame:
-    """The events whose cell in `column` enough subjects have."""
-    return events[common(events[column], Gate(events.subject.to_numpy(), min_subjects))]
 
 
 def _samples(parser: Parser, min_subjects: int) -> pd.DataFrame:
@@ -199,7 +194,7 @@ def find_endpoints(
 ) -> tuple[list[Endpoint], int | None]:
     """The endpoints, and the place of the concentration. What is None is inferred."""
     samples = _samples(parser, min_subjects)
-    names = _endpoint_names(samples, parser.table, parser.roles)
+    names = _endpoint_names(samples, parser)
     keys = sorted(names, key=lambda key: (len(key) if key.isdigit() else 0, key))
 
     def key_of(name: Hashable) -> str:

@@ -19,11 +19,11 @@ import pandas as pd
 
 from ...errors import InputError
 from ...files.tables import FilePath
-from .parsing import Parser
+from .parsing import Parser, uncommented
 from .reading import is_text, unpacked
 from .roles import NAMES, Roles, plain_name
-from .times import DATE_NAMES
-from ...panel import Floats, Ints
+from .times import Patterns, date_column
+from ...panel import Floats
 
 BLANKS = {"", ".", "na", "n/a", "#n/a", "nan", "none", "null", "<na>", "nat", "#null!"}
 NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([ed][-+]?\d+)?", re.ASCII)
@@ -76,16 +76,13 @@ def _number(text: str) -> float:
     return value if isinstance(value := _value(text), float) else np.nan
 
 
-def _times(
-    texts: pd.DataFrame, roles: Roles, dates: Mapping[Hashable, str], time_of_day: bool | None
-) -> Floats:
+def _times(texts: pd.DataFrame, roles: Roles, dates: Patterns, time_of_day: bool | None) -> Floats:
     def moment(name: Hashable) -> Callable[[str], float]:
         return lambda text: np.fmin(_moment(text, dates.get(name)), _moment(text, None))
 
-    name, ids = roles["time"], texts[roles["id"]]
+    name, ids, day = roles["time"], texts[roles["id"]], date_column(texts)
     readings = [_number, _hours, moment(name)]
     time = _numbers(texts[name], *readings[:: -1 if name in dates else 1])
-    day = next((own for own in texts if plain_name(own) in DATE_NAMES), None)
     if day is None and time_of_day:
         raise InputError("time_of_day=True needs a column DATE: rename the column of dates.")
     if day is not None and time_of_day is not False:
@@ -106,11 +103,7 @@ def plain_table(
 ) -> pd.DataFrame:
     """A column for each role under its own name, and the covariates under their places."""
     texts = pd.DataFrame({name: _each(cells, spelling) for name, cells in table.items()})
-    texts = texts[texts[roles["id"]] != ""]
-    for name in texts:
-        if plain_name(name) in ("c", "ignore"):
-            texts = texts.loc[[not re.match("[a-z#@]", text) for text in texts[name]]]
-    texts = texts.reset_index(drop=True)
+    texts = uncommented(texts[texts[roles["id"]] != ""]).reset_index(drop=True)
     plain = pd.DataFrame({role: _each(texts[name], _value) for role, name in roles.items()})
     named = texts.get(roles.get("dvid", roles.get("cmt")), pd.Series("", texts.index))
     numbers = {spelling(key): number for key, number in endpoints.items()}
@@ -121,19 +114,14 @@ def plain_table(
     return plain.drop(columns=["nominal", "lloq"], errors="ignore")
 
 # %% ../../../nbs/kinds/dosing/13_isolation.ipynb #b37c2717
-def _blocks(sizes: Floats) -> Iterator[Ints]:
+def parsed_blocks(plain: pd.DataFrame) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
+    """The events of some subjects, and the rows of `plain_table` that their `row` points into."""
+    roles: Roles = {role: role for role in NAMES if role in plain}
+    sizes = np.bincount(plain["id"], 1 + Parser(plain, roles, strict=False).numbers("addl").clip(0))
     order = np.argsort(-sizes, kind="stable")
     order = order[sizes[order] <= MAX_OWN_EVENTS]
     while len(order):
         block, order = np.split(order, [int(BLOCK_EVENTS // sizes[order[0]])])
-        yield block
-
-
-def parsed_blocks(plain: pd.DataFrame) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
-    """The events of some subjects, and the rows of `plain_table` that their `row` points into."""
-    roles: Roles = {role: role for role in NAMES if role in plain}
-    more = Parser(plain, roles, strict=False).numbers("addl").clip(0)
-    for block in _blocks(np.bincount(plain["id"], 1 + more)):
         rows = plain[plain["id"].isin(block)].reset_index(drop=True)
         if len(events := Parser(rows, roles, strict=False).events):
             yield events, rows
@@ -151,9 +139,7 @@ def read_lines(path: FilePath, given: Mapping[str, Hashable | None]) -> pd.DataF
     if not path.is_file() or not is_text(path):
         raise InputError(f"There is no text file '{path}': check the path, or save it as CSV.")
     lines = iter(re.split(r"[\r\n]+", unpacked(path).decode("utf-8-sig", "replace")))
-    wanted = [
-        {plain_name(given.get(role) or role), *NAMES[role].split()} for role in ("id", "time")
-    ]
+    wanted = [{plain_name(given.get(key) or key), *NAMES[key].split()} for key in ("id", "time")]
     for line in lines:
         separator = max(",;\t|", key=line.count) if re.search("[,;\t|]", line) else " "
         header = [name.strip() for name in _split(line.lstrip("# "), separator)]

@@ -45,52 +45,41 @@ def is_text(path: Path) -> bool:
     return name.endswith(TEXT) or not name.endswith((*READABLE, ".xls"))
 
 
-def _data_lines(text: str, ignore: str) -> tuple[list[str], bool]:
-    """The header and the rows without comments, and whether runs of spaces became tabs."""
-    lines = [line for line in re.split(r"\r\n?|\n", text) if line.strip()]
-    lines = [line for line in lines if not line.startswith("TABLE NO.")]
+def _header_line(lines: list[str], comment: list[bool]) -> int | None:
+    """Of the lines above the data, one that is as wide as a row. It may be a comment."""
     cells = [re.split(r"[,;\t|]|\s+", line.strip()) for line in lines[:200]]
     numeric = [sum(bool(re.fullmatch(_NUMBER, cell.strip('"'))) for cell in row) for row in cells]
-    marks = ("#", ";", "@", *ignore, *ascii_letters * ("@" in ignore))
-    comment = [line.lstrip(' \t"').startswith(marks) for line in lines]
     top = next((i for i, n in enumerate(numeric) if n >= 2 and not comment[i]), len(lines))
-    # Of the comments above the data, the one that is as wide as a row may be the header.
     fitting = [i for i in range(top) if top < len(cells) and len(cells[i]) == len(cells[top])]
-    header = next((i for i in fitting if not comment[i]), fitting[-1] if fitting else None)
-    if header is None and top and all(comment[:top]):
-        header = top - 1
-    kept = [
-        re.sub(r"^\s*#\s+", "#", line) if i == header else line
-        for i, line in enumerate(lines)
-        if i == header or not (comment[i] or (header is not None and line == lines[header]))
-    ]
-    if len(kept) > 1 and not re.search("[,;|]", kept[-1]):
-        tabs = {line.count("\t") for line in kept[-50:]}
-        if len(tabs) > 1 or tabs == {0}:
-            return [spaces_to_tabs(line) for line in kept], True
-    return kept, False
+    last = fitting[-1] if fitting else top - 1 if top and all(comment[:top]) else None
+    return next((i for i in fitting if not comment[i]), last)
+
+
+def _data_lines(text: str, ignore: str) -> list[str]:
+    """The header and the rows, without comments and repeats of the header."""
+    lines = re.split(r"\r\n?|\n", text)
+    lines = [line for line in lines if line.strip() and not line.startswith("TABLE NO.")]
+    marks = tuple("#;@" + ignore + (ascii_letters if "@" in ignore else ""))
+    comment = [line.lstrip(' \t"').startswith(marks) for line in lines]
+    if (top := _header_line(lines, comment)) is not None:
+        comment = [own or line == lines[top] for line, own in zip(lines, comment, strict=True)]
+        lines[top], comment[top] = re.sub(r"^\s*#\s+", "#", lines[top]), False
+    return [line for line, own in zip(lines, comment, strict=True) if not own]
 
 
 def _without_text_rows(table: pd.DataFrame) -> pd.DataFrame:
     """Without a row of units, and rows with a letter before an id that is otherwise a number."""
     text = table.select_dtypes(include=["object", "string"]).astype("str")
     numbers = pd.DataFrame({name: cells.str.fullmatch(_NUMBER) for name, cells in text.items()})
-    mostly = [
-        name
-        for name in text
-        if numbers[name].sum() > text[name].count() / 2 or plain_name(name) in _NUMERIC
-    ]
-    if not mostly:
+    mostly = numbers.sum() > text.count() / 2
+    numeric = [name for name in text if mostly[name] or plain_name(name) in _NUMERIC]
+    if not numeric:
         return table
-    worded = text[mostly].notna() & ~numbers[mostly].astype(bool)
-    has_numbers = table.drop(columns=text.columns).notna().any(axis=1) | numbers.any(axis=1)
-    dropped = ~has_numbers
-    if table.columns[0] in mostly:
-        first = table.columns[0]
-        dropped |= worded[first] & text[first].str.fullmatch(r"[Cc]\s*\d*")
-    table = table[~dropped].copy()
-    for name in mostly:
-        cells = text[name][~dropped]
+    kept = table.drop(columns=text.columns).notna().any(axis=1) | numbers.any(axis=1)
+    if (first := table.columns[0]) in numeric:
+        kept &= ~text[first].str.fullmatch(r"[Cc]\s*\d*")
+    table = table[kept]
+    for name, cells in text.loc[kept, numeric].items():
         if plain_name(name) not in NAMES["id"].split():  # 101-01 is a site and a subject
             cells = cells.str.replace(f"^{_FORTRAN}$", r"\1e\2\3", regex=True)
         plain = pd.to_numeric(cells, errors="coerce")
@@ -112,8 +101,11 @@ def read_dosing_table(
     if not path.is_file() or not is_text(path):
         table = read_table(path, sheet=sheet, encoding=encoding, decimal=decimal)
         return _without_text_rows(without_tags(table))
-    lines, spaced = _data_lines(decode_text(unpacked(path), encoding), ignore)
-    table = read_delimited((text := "\n".join(lines)).encode(), "utf_8", decimal)
+    lines = _data_lines(decode_text(unpacked(path), encoding), ignore)
+    tabs = {line.count("\t") for line in lines[-50:]}
+    spaced = len(lines) > 1 and not re.search("[,;|]", lines[-1]) and (len(tabs) > 1 or 0 in tabs)
+    text = "\n".join(map(spaces_to_tabs, lines) if spaced else lines)
+    table = read_delimited(text.encode(), "utf_8", decimal)
     if path.suffix.lower() == ".dta":
         table.attrs["text_suffix"] = ".dta"
     if spaced:

@@ -4,8 +4,7 @@
 
 # %% auto #0
 __all__ = ['TOLERATED', 'MAX_ENTRIES', 'SUMMARIES', 'DOSE_NAMES', 'DOSES', 'MAX_SOURCES', 'MAX_STEPS', 'MAX_CHECKED',
-           'static_quantities', 'varying_quantities', 'CellTable', 'fit_table', 'Recipe', 'mistaken', 'Target',
-           'drop_unused_labels', 'Formula', 'find_formulas']
+           'quantities_of', 'CellTable', 'fit_table', 'Recipe', 'mistaken', 'Target', 'Formula', 'find_formulas']
 
 # %% ../../../nbs/kinds/dosing/06_recipes.ipynb #aa68a321
 import re
@@ -19,14 +18,21 @@ import pandas as pd
 
 from ...columns.forms import Form, infer_form
 from ...columns.gate import MIN_SUBJECTS, Gate
-from .endpoints import Endpoint, round_digits, round_to
-from .records import Records, by_group, common, count_within, latest, pick
+from .coding import Codebook
+from .endpoints import round_digits, round_to
+from synthlong.kinds.dosing.records import (
+    Quantities,
+    Records,
+    by_group,
+    common,
+    count_within,
+    latest,
+    pick,
+)
 from .times import read_numbers
-from ...panel import Floats, Mask
+from ...panel import Floats, Ints, Mask
 from ...rules.formulas import roundest
 from ...saving.registry import saved
-
-type Quantities = dict[str, Floats]
 
 TOLERATED = 0.03
 MAX_ENTRIES = 2000
@@ -36,29 +42,14 @@ DOSES = ("first dose", "latest dose")
 MAX_SOURCES, MAX_STEPS, MAX_CHECKED = 20, 6, 2000
 
 # %% ../../../nbs/kinds/dosing/06_recipes.ipynb #8a718fcc
-def static_quantities(records: Records, cells: Floats, endpoints: Sequence[Endpoint]) -> Quantities:
-    """What is constant within subjects. `cells` are the values as the table holds them."""
-    subject, amount = records.subject, np.where(records.is_dose, records.amount, np.nan)
-    found = {"arm": records.arm[subject].astype(float)}
-    for name, how in SUMMARIES.items():
-        found[f"{name} dose"] = np.nan_to_num(by_group(amount, how, subject))
-    found["number of doses"] = by_group(amount, "count", subject)
-    found["number of samples"] = by_group(records.is_sample * 1, "sum", subject)
-    for place, endpoint in enumerate(endpoints):
-        own = np.where(records.endpoint == place, cells, np.nan)
-        found[f"baseline of {endpoint.name}"] = by_group(own, "first", subject)
-    return found
-
-
 @np.errstate(all="ignore")
-def varying_quantities(records: Records, cells: Floats) -> Quantities:
-    """What changes from row to row, the simplest first."""
+def _varying(records: Records, cells: Floats) -> Quantities:
     subject, dose, anchor = records.subject, records.is_dose, records.anchor
     time, nominal = records.time, records.nominal
     given, dosed = np.where(dose, records.amount, np.nan), np.where(dose, time, np.nan)
     duration = np.where(records.duration > 0, records.duration, np.nan)
     baseline = by_group(cells, "first", subject, records.endpoint)
-    found = {
+    found = {  # the simplest first
         "type of row": records.event,
         "occasion": records.occasion,
         "period": records.period,
@@ -90,6 +81,36 @@ def varying_quantities(records: Records, cells: Floats) -> Quantities:
     }
     return {name: np.where(np.isfinite(values), values, np.nan) for name, values in found.items()}
 
+
+def quantities_of(
+    records: Records,
+    cells: Floats,  # the values as the table holds them
+    home: Ints,  # the record on whose row each record is written
+    coding: Codebook,
+) -> tuple[Quantities, Quantities]:
+    """The static and the varying quantities, on the rows that the table has."""
+    found, subject, sample = _varying(records, cells), records.subject, records.is_sample
+    static = {"arm": records.arm[subject].astype(float)}
+    for name, how in SUMMARIES.items():
+        static[f"{name} dose"] = np.nan_to_num(by_group(found["amount"], how, subject))
+    static["number of doses"] = by_group(found["amount"], "count", subject)
+    static["number of samples"] = by_group(sample * 1, "sum", subject)
+    for place, endpoint in enumerate(coding.endpoints):
+        values = np.where(records.endpoint == place, cells, np.nan)
+        static[f"baseline of {endpoint.name}"] = by_group(values, "first", subject)
+    own = home == np.arange(len(home))
+    folded = records.implied & ~own
+    addl = np.bincount(home[folded], minlength=len(home))
+    found["additional doses"] = np.where(addl, addl, np.nan)
+    found["interval"] = np.where(records.ss > 0, records.interval, np.nan)
+    found["interval"][home[folded]] = records.interval[folded]
+    found["censoring"] = np.where(sample, records.censored, np.nan)
+    found["row number"] = np.cumsum(own) * 1.0
+    found["amount"] = np.where(coding.closed_by_row(records), found["rate"], found["amount"])
+    for name in ("value", "censoring"):  # a sample that shares its row with a dose
+        found[name][home[sample]] = found[name][sample]
+    return {key: x[own] for key, x in static.items()}, {key: x[own] for key, x in found.items()}
+
 # %% ../../../nbs/kinds/dosing/06_recipes.ipynb #2d81a266
 @saved("CellTable")
 class CellTable:
@@ -106,10 +127,10 @@ def fit_table(keys: Floats, cells: Floats, gate: Gate) -> CellTable:
     """Each key's commonest cell, blank or not, if enough subjects have that pair."""
     pairs = pd.DataFrame({"key": keys, "cell": cells})
     shared = common(pairs.groupby(["key", "cell"], dropna=False).ngroup(), gate) & ~np.isnan(keys)
+    if not shared.any():
+        return CellTable(np.zeros(1), np.full(1, np.nan))
     counts = pairs[shared].groupby(["key", "cell"], dropna=False).size().sort_values(kind="stable")
     best = counts.reset_index().drop_duplicates("key", keep="last").sort_values("key")
-    if not len(best):
-        return CellTable(np.zeros(1), np.full(1, np.nan))
     return CellTable(best.key.to_numpy(float), best.cell.to_numpy(float))
 
 
@@ -130,6 +151,14 @@ class Recipe:
     @property
     def empty(self) -> bool:
         return self.table is not None and bool(np.isnan(self.table.cells).all())
+
+    def drop_unused_labels(self) -> None:
+        """Keep only the labels that it can write, which enough subjects share."""
+        if self.form.style == "label" and self.table:
+            code, used = pd.factorize(np.r_[self.table.cells, self.filler.cells], sort=True)
+            cells = np.where(code < 0, np.nan, code)
+            self.table.cells, self.filler.cells = np.split(cells, [len(self.table.cells)])
+            self.form = replace(self.form, labels=[self.form.labels[int(i)] for i in used])
 
     def numbers(self, quantities: Quantities) -> Floats:
         event, source = quantities["type of row"], quantities[self.quantity]
@@ -202,15 +231,6 @@ class Target:
                 return recipe
             tried.append((mistakes, recipe))
         return min(tried, key=lambda pair: pair[0])[1] if always and tried else None
-
-# %% ../../../nbs/kinds/dosing/06_recipes.ipynb #6a63c084
-def drop_unused_labels(recipe: Recipe) -> None:
-    """Leave a recipe only the labels that it can write, which enough subjects share."""
-    if recipe.form.style == "label" and recipe.table:
-        code, used = pd.factorize(np.r_[recipe.table.cells, recipe.filler.cells], sort=True)
-        cells = np.where(code < 0, np.nan, code)
-        recipe.table.cells, recipe.filler.cells = np.split(cells, [len(recipe.table.cells)])
-        recipe.form = replace(recipe.form, labels=[recipe.form.labels[int(i)] for i in used])
 
 # %% ../../../nbs/kinds/dosing/06_recipes.ipynb #b87b1d3e
 @saved("Formula")

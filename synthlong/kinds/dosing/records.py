@@ -20,6 +20,8 @@ from ...panel import Floats, Ints, Mask, Panel, run_starts
 
 SAMPLE, DOSE, OTHER = 0, 1, 2
 
+type Quantities = dict[str, Floats]  # numbers for each record, by what they mean
+
 # %% ../../../nbs/kinds/dosing/01_records.ipynb #13fea195
 def count_within(marked: Mask, subject: Ints) -> Ints:
     """How many of a subject's rows are marked, up to and including each."""
@@ -157,10 +159,14 @@ class Records:
         kept = {f.name: getattr(self, f.name)[rows] for f in fields(self) if f.name != "arm"}
         return replace(self, **kept)
 
+    @cached_property
+    def position(self) -> Ints:
+        """How many records of the same subject come before each."""
+        return count_within(~self.first, self.subject)
+
     def panel(self, values: Floats) -> Panel:
         """These values behind each record's position, as a schema and its rules see them."""
-        position = count_within(self.subject >= 0, self.subject) - 1
-        return Panel(np.c_[position, values], self.subject, np.arange(self.n_subjects))
+        return Panel(np.c_[self.position, values], self.subject, np.arange(self.n_subjects))
 
     def take(self, subjects: Ints) -> Records:
         """The records of these subjects, numbered in the order given."""

@@ -51,9 +51,8 @@ def find_roles(headers: Sequence[Hashable], given: Mapping[str, Hashable | None]
     for role in given:
         if role not in NAMES:
             raise InputError(f"There is no role '{role}': choose from {', '.join(NAMES)}.")
-    roles = {
-        role: find_column(name, headers) for role, name in given.items() if name not in (None, "")
-    }
+    named = {role: name for role, name in given.items() if name not in (None, "")}
+    roles = {role: find_column(name, headers) for role, name in named.items()}
     if len(set(roles.values())) < len(roles):
         raise InputError("One column was given for two roles: give each role its own.")
     free = {plain_name(name): name for name in reversed(headers) if name not in roles.values()}

@@ -14,13 +14,16 @@ import numpy as np
 
 from ...columns.frames import listed
 from ...columns.schema import Schema
-from ...errors import InputError
+from ...errors import InputError, loose_name
 from .records import Records
 from ...panel import Floats, Panel
 from ...rules.book import Texts
 from ...rules.core import Band, Rule, breakers
 from ...rules.discovery import discover_rules
 from ...rules.repair import repair
+
+# The groups are a column's name, with or without backticks. Labels and blank(x) are passed over.
+_COLUMN = r"""'[^']*'|"[^"]*"|(?:blank|filled)\([^()]*\)|`([^`]*)`|\b([^\W\d]\w*)\b(?!\()"""
 
 # %% ../../../nbs/kinds/dosing/08_rules.ipynb #19af0d8f
 def covariate_rules(computed: Collection[Hashable], schema: Schema, panel: Panel) -> list[Rule]:
@@ -35,15 +38,13 @@ def covariate_rules(computed: Collection[Hashable], schema: Schema, panel: Panel
 # %% ../../../nbs/kinds/dosing/08_rules.ipynb #c4290e4d
 def refuse_to_bind(rules: Texts, names: Collection[Hashable]) -> None:
     """Refuse a rule that reads the value of one of these columns."""
-    skipped = r"""'[^']*'|"[^"]*"|(?:blank|filled)\([^()]*\)"""
-    bound = {str(name).casefold(): name for name in names}
     for number, text in enumerate(listed(rules), start=1):
-        for quoted, word in re.findall(rf"{skipped}|`([^`]*)`|\b([^\W\d]\w*)\b(?!\()", text):
-            if (name := bound.get((quoted or word).casefold())) is not None and (quoted or word):
-                raise InputError(
-                    f"Rule {number} cannot be used. Column '{name}' follows from the doses, the "
-                    "times or other columns: in a dosing table, rules can only name covariates."
-                )
+        named = {loose_name(quoted or word) for quoted, word in re.findall(_COLUMN, text)} - {""}
+        if bound := [name for name in names if loose_name(name) in named]:
+            raise InputError(
+                f"Rule {number} cannot be used. Column '{bound[0]}' follows from the doses, the "
+                "times or other columns: in a dosing table, rules can only name covariates."
+            )
 
 # %% ../../../nbs/kinds/dosing/08_rules.ipynb #0634a8c7
 def with_rules(records: Records, rules: list[Rule], schema: Schema) -> Floats:

@@ -20,28 +20,16 @@ from ...columns.schema import check_width
 from ...errors import InputError, find_column
 from ..cohort.table import Cohort
 from ..data import Data
-from synthlong.kinds.dosing.coding import (
-    Codebook,
-    find_arms,
-    find_endpoints,
-    find_routes,
-    shared_events,
-)
-from .parsing import Parser, as_keys
+from .coding import Codebook, find_arms, find_endpoints, find_routes
+from .parsing import Parser, as_keys, shared_events, uncommented
 from .records import Records, pick
 from .roles import NAMES, REQUIRED, find_roles, plain_name
 from .rules import covariate_rules, refuse_to_bind
 from .shape import DosingShape, infer_shape, label_subjects
-from synthlong.kinds.dosing.times import (
-    ClockTime,
-    Offset,
-    find_restatements,
-    restated,
-)
+from .times import ClockTime, Offset, find_restatements, restated
 from ..given import Given
 from ...panel import Ints
 from ...rules.book import Rulebook, Texts
-from ...rules.text import rule_text
 
 MIN_DESIGN_SUBJECTS = 3
 
@@ -55,11 +43,7 @@ def named_frame(table: pd.DataFrame, given: Mapping[str, Hashable] | None = None
 
 def tidy_table(table: pd.DataFrame) -> tuple[pd.DataFrame, dict[Hashable, str]]:
     """`table` without dots and commented rows, and the dtypes of the columns that had dots."""
-    dotted = {}
-    for name in table.select_dtypes(include=["object", "string"]):
-        if plain_name(name) in ("c", "ignore"):
-            table = table[~as_keys(table[name]).str.match(r"[A-Za-z#@]").to_numpy(bool)]
-    table = table.copy()
+    table, dotted = uncommented(table).copy(), {}
     for name in table.select_dtypes(include=["object", "string"]):
         if (dots := (as_keys(table[name]) == ".").to_numpy()).any():
             dotted[name], cells = dtype_name(table[name].dtype), table[name].mask(dots)
@@ -113,7 +97,7 @@ class Dosing(Data):
         self.table = with_attrs(plain.loc[cells.index].reset_index(drop=True), table.attrs)
         self.origin = {}
         free = {c.name for c in self.shape.covariates} - {one.name for one in restatements}
-        refuse_to_bind(rules, set(self.shape.header) - free)
+        refuse_to_bind(rules, [name for name in self.shape.header if name not in free])
         computed = [one.name for one in self.shape.formulas]
         self.rulebook.search = partial(covariate_rules, computed) if discover else None
         self.shape.rules = list(self.rulebook.read(rules, ignore_rules).rules.values())
@@ -127,7 +111,7 @@ class Dosing(Data):
     @property
     def rules(self) -> list[str]:
         """The rules that synthetic subjects keep."""
-        return [rule_text(rule, self.shape.schema) for rule in self.shape.rules]
+        return list(self.rulebook.rules)
 
     @classmethod
     def shaped(cls, table: pd.DataFrame, shape: DosingShape) -> Self:
@@ -241,9 +225,8 @@ class Dosing(Data):
     def cohort(self) -> Cohort:
         """The samples as visits, each with its dose, by which subjects are compared and audited."""
         shape, least = self.shape, label_subjects(self.shape.min_subjects, len(self))
-        kinds = {
-            c.name: c.kind for c in shape.covariates if not (c.holds_codes or c.mint or c.empty)
-        }
+        plain = [c for c in shape.covariates if not (c.holds_codes or c.mint or c.empty)]
+        kinds = {c.name: c.kind for c in plain}
         roles = shape.roles["id"], shape.roles["time"]
         cohort = Cohort(self.visits(self), *roles, kinds=kinds, discover=False, min_subjects=least)
         kept = replace(self.rulebook, search=None, declared=shape.rules)

@@ -23,13 +23,7 @@ from ...kinds.dosing.table import Dosing
 from ...kinds.dosing.times import Offset
 from ...panel import Floats, Ints, run_starts
 from .bins import Bins, find_bins, fit_bins
-from synthlong.pk.design.covariates import (
-    Baselines,
-    Drifts,
-    differ_by,
-    fit_baselines,
-    fit_drifts,
-)
+from .covariates import Baselines, Drifts, differ_by, fit_baselines, fit_drifts
 from synthlong.pk.design.schedules import (
     AFTER,
     COPIED,
@@ -156,10 +150,8 @@ class Timing:
             return (start * (steps.stage[step] != UNDOSED) + passed + own * ~dose).round(9)
 
         last_start = self.closing - by_group(from_start(gap, 0), "max", clock)
-        share, which = (
-            rng.random(clock[-1] + 1)[clock],
-            records.clock.clip(0, len(self.origins) - 1),
-        )
+        share = rng.random(clock[-1] + 1)[clock]
+        which = records.clock.clip(max=len(self.origins) - 1)
         starts = [one.quantile(share * one.up_to(last_start)) for one in self.origins]
         time = from_start(gap, round_to(np.choose(which, starts), unit))
         nominal = from_start(steps.planned[step], self.nominal_origins[which])
@@ -199,10 +191,9 @@ class Design:
 
     def first_values(self, shape: DosingShape, plan: Plan, rng: np.random.Generator) -> Floats:
         """Each subject's first value of each covariate."""
-        left = 1 * (np.bincount(plan.subject) < self.full_length)
-        return self.baselines.draw(
-            left if self.full_length else plan.regimen, shape.covariates, rng
-        )
+        left_early = 1 * (np.bincount(plan.subject) < self.full_length)
+        group = left_early if self.full_length else plan.regimen
+        return self.baselines.draw(group, shape.covariates, rng)
 
     def carry_out(
         self, shape: DosingShape, plan: Plan, baseline: Floats, rng: np.random.Generator

@@ -19,16 +19,7 @@ from scipy.special import chdtrc, logsumexp, softmax
 
 from ...columns.gate import Gate
 from ...errors import InputError
-from synthlong.kinds.dosing.records import (
-    DOSE,
-    SAMPLE,
-    Records,
-    by_group,
-    common,
-    count_within,
-    latest,
-    pick,
-)
+from ...kinds.dosing.records import DOSE, SAMPLE, Records, common, latest
 from ...panel import Floats, Ints, Mask, Panel, run_starts
 from .bins import Bins, find_bins, fit_bins
 from .choices import PASS, Choice, combine, fit_choice
@@ -67,13 +58,9 @@ class Steps:
     def may_follow(self, last: Ints, step: Ints) -> Mask:
         """Whether time runs on. A `last` of -1 is the start of a subject."""
         (low, high), was, stage = self.times.ranges, self.stage[last], self.stage[step]
-        can_wait = high[self.bin[step]] >= low[self.bin[last]]
-        later = np.where(
-            self.kind[step] == DOSE, can_wait, self.planned[step] >= self.planned[last]
-        )
-        goes_on = (stage == np.where(was == FIRST, AFTER, was)) & (
-            later | (self.kind[last] == DOSE)
-        )
+        dose, can_wait = self.kind == DOSE, high[self.bin[step]] >= low[self.bin[last]]
+        later = np.where(dose[step], can_wait, self.planned[step] >= self.planned[last])
+        goes_on = (stage == np.where(was == FIRST, AFTER, was)) & (later | dose[last])
         goes_on |= (was == BEFORE) & (stage == FIRST)
         fresh = (last < 0) | self.new_clock[step]
         return np.where(fresh, (stage != AFTER) & ~((last < 0) & self.new_clock[step]), goes_on)
@@ -85,11 +72,12 @@ def offsets(records: Records, time: Floats) -> tuple[Floats, Ints]:
     dosed = (previous >= 0) & ~run_starts(records.subject, records.clock)
     origin, rows = np.where(dosed, previous, records.anchor), np.arange(len(time))
     stage = np.select([dosed, origin == rows, origin > rows], [AFTER, FIRST, BEFORE], UNDOSED)
-    return (time - np.where(origin < 0, 0, pick(time, origin))).round(6), stage
+    return (time - np.r_[time, 0][origin]).round(6), stage
 
 
 def _lateness_correlation(actual: Floats, bins: Ints, records: Records, ask: Statistics) -> float:
-    late = by_group(actual, "rank", bins) / (by_group(actual, "size", bins) + 1) - 0.5
+    own = pd.Series(actual).groupby(bins)
+    late = (own.rank() / (own.transform("size") + 1) - 0.5).to_numpy()
     same_dose = ~run_starts(records.subject, records.anchor)[1:] & ~records.is_dose[:-1]
     pairs = np.flatnonzero(same_dose & (np.diff(bins) != 0))
     before, after = late[pairs], late[pairs + 1]
@@ -105,8 +93,7 @@ def fit_steps(records: Records, gate: Gate, ask: Statistics = EXACT) -> tuple[St
     stated = np.sign(nominal) * np.sign(actual) >= 0
     planned, family = np.where(stated, nominal, actual), combine(stage, dose, records.implied)
     usable = (records.channel >= 0) & common(family, gate)
-    what = records.kind, records.channel
-    slot = combine(subject, count_within(dose, subject), records.clock, *what)
+    slot = combine(subject, np.cumsum(dose), records.clock, records.kind, records.channel)
     bins, step = np.full((2, len(subject)), -1)
     for one in np.unique(family[usable]):
         rows = family == one
@@ -316,9 +303,8 @@ def _protocol(progress: Progress, step: Ints, steps: Steps, gate: Gate) -> list[
     by_arm, by_time = progress.slots(step, steps)
     timed = common(by_time, Gate(gate.owner, max(gate.min_subjects, gate.count() // 50)))
     # In an arm that is too small to show, anything may happen.
-    arms, each = np.meshgrid(
-        np.unique(progress.arm[~common(progress.arm, gate)]), range(len(steps))
-    )
+    small = np.unique(progress.arm[~common(progress.arm, gate)])
+    arms, each = np.meshgrid(small, range(len(steps)))
     any_step = Progress.start(arms.ravel()).slots(each.ravel(), steps)[0]
     usual = np.union1d(by_arm[common(by_arm, gate)], any_step)
     return [usual, np.unique(by_time[timed]) if timed.mean() > 0.95 else None]
@@ -358,10 +344,8 @@ def fit_schedules(records: Records, level: Ints, gate: Gate, ask: Statistics = E
     dosed, going = level >= 0, step < end
     contexts = progress.take(dosed).level_contexts(step[dosed], steps)
     counted = records.is_dose, records.kind == SAMPLE, ~records.implied
-    counts, fewest = (
-        np.array([*map(records.per_subject, counted)]),
-        np.sort(doses[doses > 0])[k - 1],
-    )
+    counts = np.array([records.per_subject(rows) for rows in counted])
+    fewest = np.sort(doses[doses > 0])[k - 1]
     unasked = [0] if ask.guarded else []  # few share a whole history, unless the protocol has it
     return Schedules(
         steps,
