@@ -12,7 +12,7 @@ from scipy.ndimage import map_coordinates
 
 from ...columns.gate import Gate
 from ...kinds.dosing.endpoints import least_positive
-from ...kinds.dosing.records import Records, study_time, wander
+from ...kinds.dosing.records import Records, ar1_noise, study_time
 from ...kinds.dosing.shape import DosingShape
 from ...panel import Floats, Mask
 from ...pk.design.bins import find_bins, fit_bins
@@ -52,7 +52,7 @@ class Visits:
             place = np.interp(time[taken], grid.times, np.arange(len(grid.times)))
             y = map_coordinates(own, [who, place], order=1, mode="nearest")
             shift = rng.normal(size=len(own))[who]
-            y += grid.noise * (SHIFT * shift + NOISE * wander(who, MEMORY, rng))
+            y += grid.noise * (SHIFT * shift + NOISE * ar1_noise(who, MEMORY, rng))
             values[taken] = (np.exp(y) - grid.offset).clip(0) if grid.offset else y
         return values
 

@@ -16,7 +16,7 @@ from scipy.special import ndtr
 from ...columns.column import Column
 from ...columns.gate import Gate
 from ...kinds.dosing.endpoints import commonest, round_to
-from ...kinds.dosing.records import Records, by_group, count_within, latest, wander
+from ...kinds.dosing.records import Records, ar1_noise, by_group, count_within, latest
 from ...kinds.dosing.rules import with_rules
 from ...kinds.dosing.shape import DosingShape
 from ...kinds.dosing.table import Dosing
@@ -123,7 +123,7 @@ class Timing:
         planned, bins, dose = steps.planned[step], steps.bin[step], records.is_dose
         together = ~dose[:-1] & (np.abs(np.diff(planned)) <= 0.05 * np.abs(planned * dose)[1:])
         opens = np.r_[True, ~together] | records.first
-        visit, score = np.cumsum(opens) - 1, wander(records.subject[opens], steps.memory, rng)
+        visit, score = np.cumsum(opens) - 1, ar1_noise(records.subject[opens], steps.memory, rng)
         later = np.flatnonzero(dose & (steps.stage[step] == AFTER) & (self.pull > 0))
         late, number = np.zeros(records.n_subjects), count_within(dose, records.subject)[later]
         for places in pd.Series(later).groupby(number).indices.values():
