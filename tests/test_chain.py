@@ -7,8 +7,11 @@ from scipy.special import expit
 
 import synthlong as sl
 from synthlong.columns.gate import Gate
+from synthlong.generators.chain.context import context_at
 from synthlong.generators.chain.encoders import fit_encoder
-from synthlong.generators.chain.location_scale import Forecast, unconditional
+from synthlong.generators.chain.features import fit_feature_map
+from synthlong.generators.chain.history import replay
+from synthlong.generators.chain.location_scale import unconditional
 from synthlong.stats.quantiles import Tabulated, fit_marginal
 from synthlong.stats.regression import fit_regression
 
@@ -131,9 +134,11 @@ def test_a_pool_smaller_than_its_moments_is_not_split_by_noise(rng):
 
 def test_the_rarest_of_many_codes_can_be_drawn(rng):
     codes = np.r_[np.repeat(np.arange(1000.0), 5), np.full(95_000, 1000.0)]
-    model, zeros = unconditional(fit_marginal(codes, Gate.singly(len(codes)))), np.zeros(2000)
-    forecast = Forecast(start=zeros, stratum=zeros.astype(int), mean=zeros, spread=zeros + 1)
-    drawn = model.draw(forecast, zeros, zeros + 999, 10, rng)
+    model = unconditional(fit_marginal(codes, Gate.singly(len(codes))))
+    real = sl.Cohort(visits(2000, 1).assign(code=codes[:2000]), "id", "t")
+    where = fit_feature_map(real.schema, real.panel, [0, 1])
+    context = context_at(where, 1, real.schema, [], replay(where, [], real.panel))
+    drawn = model.draw(context, np.zeros(2000), np.full(2000, 999.0), 10, rng)
     assert len(np.unique(drawn.round())) > 950
 
 

@@ -183,39 +183,24 @@ class Tabulated:
             found.append([start, length, values[at - 1], slope])
         return np.hstack(found)
 
-    def quantile(self, share: Floats, which: Ints) -> Floats:
+    def quantile(self, share: Floats, which: Ints | int = 0) -> Floats:
         cell = (share * (CELLS - 1e-6)).astype(np.intp) + CELLS * which
         start, length, value, slope = (part.take(cell, mode="clip") for part in self._pieces)
         return value + slope * np.minimum(np.maximum(share - start, 0), length)
 
     @cached_property
     def _grid(self) -> tuple[Floats, Floats, Floats]:
-        """Each marginal's median and scale, and its shares below the cells' ends."""
+        """Each marginal's median and scale, and the scores of its cells."""
         medians = np.array([marginal.quantile(np.array(0.5)) for marginal in self.marginals])
         scales = _REACH / np.array([np.ptp(marginal.values) or 1.0 for marginal in self.marginals])
         logged = (np.arange(CELLS + 1) - CELLS / 2 - 0.5) / _PER_LOG
         ends = medians[:, None] + np.sign(logged) * np.expm1(np.abs(logged)) / scales[:, None]
-        return medians, scales, np.array([*map(Marginal.below, self.marginals, ends, strict=True)])
-
-    @cached_property
-    def _scores(self) -> Floats:
-        shares = self._grid[2]
-        return normal_score((shares[:, 1:] + shares[:, :-1]) / 2).astype(np.float32)
-
-    @cached_property
-    def _log_densities(self) -> Floats:
-        return np.log(np.diff(self._grid[2]).clip(0) * CELLS + 1e-3).astype(np.float32)
+        shares = np.array([*map(Marginal.below, self.marginals, ends, strict=True)])
+        return medians, scales, normal_score((shares[:, 1:] + shares[:, :-1]) / 2).astype("f4")
 
     def score(self, x: Floats, which: Ints | int = 0) -> Floats:
         """The normal score of `x`, which has no blanks."""
-        return self._scores.take(self._cells(x, which))
-
-    def log_density(self, x: Floats, which: Ints | int = 0) -> Floats:
-        """The log of the share in the cell of `x`: high on a heap, and lowest out of range."""
-        return self._log_densities.take(self._cells(x, which))
-
-    def _cells(self, x: Floats, which: Ints | int) -> Ints:
-        medians, scales, _ = self._grid
+        medians, scales, scores = self._grid
         away = ((x - medians[which]) * scales[which]).astype(np.float32)
         place = np.copysign(np.log(np.abs(away) + 1), away) * _PER_LOG + (CELLS / 2 + 0.5)
-        return place.clip(0, CELLS - 1).astype(np.intp) + CELLS * which
+        return scores.take(place.clip(0, CELLS - 1).astype(np.intp) + CELLS * which)

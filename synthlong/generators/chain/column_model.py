@@ -6,17 +6,14 @@
 __all__ = ['CANDIDATES', 'first_weights', 'ColumnModel']
 
 # %% ../../../nbs/generators/chain/07_column_model.ipynb #1d8df457
-from collections.abc import Callable
 from dataclasses import field
-from functools import partial
 
 import numpy as np
 from scipy.special import expit
 
 from .context import Atom, Context
-from .heaps import is_multiple, round_steps
-from .location_scale import Forecast, LocationScale
-from .raking import RakingTable, ticks
+from .location_scale import LocationScale
+from .raking import RakingTable
 from ...panel import Floats
 from ...saving.registry import saved
 from ...stats.quantiles import Marginal
@@ -24,8 +21,6 @@ from ...stats.regression import Regression
 
 # %% ../../../nbs/generators/chain/07_column_model.ipynb #c9a18686
 CANDIDATES = 8
-
-type Measure = Callable[[], Floats]  # candidates x rows, computed only if it is needed
 
 
 def first_weights(context: Context, values: Floats, refused: Floats) -> Floats:
@@ -77,28 +72,21 @@ class ColumnModel:
         return drawn
 
     def _resample(self, context: Context, refused: Floats, rng: np.random.Generator) -> Floats:
-        forecasts = [component.forecast(context) for component in self.components]
-        values = self.propose(context, forecasts, CANDIDATES if self.tables else 3, rng)
+        values = self.propose(context, CANDIDATES if self.tables else 3, rng)
         weights = rng.gumbel(size=values.shape) + first_weights(context, values, refused)
-        measures = self.measures(context, forecasts, values)
-        used = {name: ticks(measures[name]()) for name in {own.measure for own in self.tables}}
         for table in self.tables:
-            cells = table.cells(used[table.measure], ticks(context.x[:, table.feature]))
-            weights += table.weights.take(cells)
+            weights += table.weights.take(table.bins(self.measure(table.measure, context, values)))
         drawn = values[weights.argmax(axis=0), np.arange(len(context.x))]
         if context.column.levels is not None and (stuck := ~context.allowed.admits(drawn)).any():
             drawn[stuck] = _any_allowed(context[stuck], rng)
         return drawn
 
-    def propose(
-        self, context: Context, forecasts: list[Forecast], count: int, rng: np.random.Generator
-    ) -> Floats:
+    def propose(self, context: Context, count: int, rng: np.random.Generator) -> Floats:
         """`count` candidates for each row."""
         column, (low, high) = context.column, context.allowed.bounds(context.column)
         if self.ranking is not None:
             low, high = np.zeros_like(low), np.full_like(high, len(self.ranking) - 1)
-        pairs = zip(self.components, forecasts, strict=True)
-        values, *second = (own.draw(forecast, low, high, count, rng) for own, forecast in pairs)
+        values, *second = (own.draw(context, low, high, count, rng) for own in self.components)
         if self.ranking is not None:
             return self.ranking[values.round().astype(int)]
         if self.switch:
@@ -106,31 +94,12 @@ class ColumnModel:
             values = np.where(switched, second[0], values)
         return column.snap(values.clip(low, high), low, high).clip(column.low, column.high)
 
-    def measures(
-        self, context: Context, forecasts: list[Forecast], values: Floats
-    ) -> dict[str, Measure]:
-        """The ways to measure the candidates."""
-
-        def distance(name: str) -> Floats:
-            start = context.references[name]
-            score = self.distances[name].table.score(values - np.nan_to_num(start))
-            return score * ~np.isnan(start)
-
-        def step() -> Floats:
+    def measure(self, name: str, context: Context, values: Floats) -> Floats:
+        """The candidates' distance from a reference, or another measure, as normal scores."""
+        if name == "size of step":
             last = context.encoder.level.score(context.last)
-            return np.nan_to_num(np.abs(distance("zero") - last) * 4)
-
-        found: dict[str, Measure] = {name: partial(distance, name) for name in self.distances}
-        for own, forecast in zip(self.components, forecasts, strict=True):
-            found[f"residual from {own.reference}"] = partial(own.residual, forecast, values)
-        found["size of residual"] = lambda: np.abs(own.residual(forecast, values))
-        steps = round_steps(context.column)
-        found["roundness"] = lambda: sum(is_multiple(values, s, 0) for s in steps) / 2 + 0 * values
-        found["size of step"] = step
-        density = own.strata.table.log_density
-        found["density"] = lambda: density(values - forecast.start, forecast.stratum)
-        if waves := context.encoder.waves:
-            wave = waves.stratum(context.wave)
-            found["score in wave"] = partial(waves.table.score, values, wave)
-            found["density in wave"] = partial(waves.table.log_density, values, wave)
-        return found
+            return np.nan_to_num(np.abs(self.measure("zero", context, values) - last) * 4)
+        if name == "score in wave" and (waves := context.encoder.waves):
+            return waves.table.score(values, waves.stratum(context.wave))
+        start = context.references[name]
+        return self.distances[name].table.score(values - np.nan_to_num(start)) * ~np.isnan(start)

@@ -103,11 +103,6 @@ class FeatureMap:
     def row_so_far(self, turn: int) -> slice:
         return slice(self.slots[0].value.start, self.slots[turn].value.start)
 
-    def clock(self, turn: int) -> int:
-        """The time of the row, or of the last one while that is being drawn."""
-        time = self.slots[self.n_static]
-        return int((time.value if turn > self.n_static else time.lag).start)
-
 
 def fit_feature_map(
     schema: Schema, panel: Panel, order: list[int], rules: Sequence[Rule] = ()

@@ -21,7 +21,7 @@ from synthlong.generators.chain.location_scale import (
     unconditional,
     with_heaps,
 )
-from .raking import rake, ticks
+from .raking import rake
 from ...panel import Floats, Mask
 from ...stats.quantiles import fit_marginal
 from ...stats.regression import Hints, fit_regression
@@ -150,19 +150,20 @@ def _choose_references(data: TrainingRows) -> dict[str, Mask]:
     return {"zero": ~follows, onward: follows}
 
 # %% ../../../nbs/generators/chain/08_fitting.ipynb #5547141f
-def _add_raking(model: ColumnModel, data: TrainingRows, refused: Floats, clock: int) -> None:
-    context, x = data.context, data.context.x
+def _add_raking(model: ColumnModel, data: TrainingRows, refused: Floats) -> None:
+    context = data.context
     for name, start in context.origins().items():
         if data.gate.passes(~np.isnan(start), 2):
             model.distances[name] = fit_marginal(context.distance(data.values, name), data.gate)
-    strong = [fit.strongest(x, 6) for own in model.components for fit in (own.mean, own.spread)]
-    places = np.unique(np.concatenate([data.hints.main, *strong])).tolist()
-    features = {place: ticks(x[:, place]) for place in [clock, *places]}
-    forecasts = [component.forecast(context) for component in model.components]
-    drawn = model.propose(context, forecasts, CANDIDATES, data.rng)
-    measures = model.measures(context, forecasts, np.vstack([data.values, drawn]))
-    measured = {name: measure() for name, measure in measures.items()}
-    model.tables = rake(measured, features, first_weights(context, drawn, refused))
+    names = [
+        *model.distances,
+        "size of step",
+        *(["score in wave"] if context.encoder.waves else []),
+    ]
+    drawn = model.propose(context, CANDIDATES, data.rng)
+    values = np.vstack([data.values, drawn])
+    measures = {name: model.measure(name, context, values) for name in names}
+    model.tables = rake(measures, first_weights(context, drawn, refused))
     if not model.tables:
         model.distances.clear()
 
@@ -183,8 +184,8 @@ def _usual_rate(data: TrainingRows) -> float:
     return float(f"{np.median(steps[rows] / elapsed[rows]):.3g}") if data.gate.passes(rows) else 0.0
 
 
-def fit_column(data: TrainingRows, clock: int) -> ColumnModel:
-    """The model of a column. `clock` is the feature that says best when a row is."""
+def fit_column(data: TrainingRows) -> ColumnModel:
+    """The model of a column."""
     context, column, filled = data.context, data.context.column, ~np.isnan(data.values)
     context.set_rate(rate := _usual_rate(data))
     free = filled & ~context.allowed.pinned(column)
@@ -212,5 +213,5 @@ def fit_column(data: TrainingRows, clock: int) -> ColumnModel:
             own = data[rows]
             model.components.append(with_heaps(fit_location_scale(own, name), own))
         if data.gate.passes(rows := data.lot(10_000), 8):
-            _add_raking(model, data[rows], refused[:, rows], clock)
+            _add_raking(model, data[rows], refused[:, rows])
     return model

@@ -47,14 +47,8 @@ class LocationScale:
     strata: Strata
     mean: Regression
     spread: Regression
-    power: float  # of the spread
-    edges: Floats  # between the classes of similar means
-    residuals: Floats  # for each class, the quantiles at `_SHARES`
+    residuals: Marginal
     heaps: list[Heap]
-
-    @cached_property
-    def _residuals(self) -> Tabulated:
-        return Tabulated([Marginal(quantiles, _SHARES) for quantiles in self.residuals])
 
     @cached_property
     def _distances(self) -> Strata | Tabulated:
@@ -66,31 +60,23 @@ class LocationScale:
         start = context.references[self.reference]
         fallback = np.nan_to_num(context.last, nan=context.column.low)
         stratum = self.strata.stratum(context.key(self.reference))
-        mean, spread = self.mean(context.x), _spread(self.power * self.spread(context.x))
+        mean, spread = self.mean(context.x), _spread(self.spread(context.x))
         return Forecast(np.where(np.isnan(start), fallback, start), stratum, mean, spread)
-
-    def residual(self, forecast: Forecast, values: Floats) -> Floats:
-        """How many spreads values lie above the mean."""
-        score = self.strata.table.score(values - forecast.start, forecast.stratum)
-        return (score - forecast.mean) / forecast.spread
 
     def shares(self, forecast: Forecast, low: Floats, high: Floats) -> tuple[Floats, Floats]:
         """P(X < low) and P(X <= high): for each row, and for its stratum as a whole."""
         plain = self.strata.between(low - forecast.start, high - forecast.start, forecast.stratum)
-        own = (normal_score(plain) - forecast.mean) / forecast.spread
-        kind = np.searchsorted(self.edges, forecast.mean)
-        for i, quantiles in enumerate(self.residuals):
-            own[:, kind == i] = np.interp(own[:, kind == i], quantiles, _SHARES)
-        return own, plain
+        scaled = (normal_score(plain) - forecast.mean) / forecast.spread
+        return np.interp(scaled, self.residuals.values, self.residuals.shares), plain
 
     def draw(
-        self, forecast: Forecast, low: Floats, high: Floats, count: int, rng: np.random.Generator
+        self, context: Context, low: Floats, high: Floats, count: int, rng: np.random.Generator
     ) -> Floats:
         """`count` values from `low` to `high` for each row."""
-        start, stratum, mean, spread = forecast
+        start, stratum, mean, spread = forecast = self.forecast(context)
         (below, up_to), (first, last) = self.shares(forecast, low, high)
-        luck, kind = rng.random((count, len(mean))), np.searchsorted(self.edges, mean)
-        share = ndtr(mean + spread * self._residuals.quantile(below + luck * (up_to - below), kind))
+        luck = rng.random((count, len(mean)))
+        share = ndtr(mean + spread * self.residuals.table.quantile(below + luck * (up_to - below)))
         # Where the model all but rules out the allowed stretch, the plain distribution decides.
         lost = up_to - below < 1e-3
         share[:, lost] = first[lost] + luck[:, lost] * (last - first)[lost]
@@ -103,8 +89,8 @@ class LocationScale:
 
 def unconditional(marginal: Marginal) -> LocationScale:
     """The model that follows `marginal`, whatever the features."""
-    strata, normal = Strata(np.empty(0), [marginal]), normal_score(_SHARES)[None]
-    return LocationScale("zero", strata, constant(0), constant(0), 1.0, np.empty(0), normal, [])
+    strata, normal = Strata(np.empty(0), [marginal]), Marginal(normal_score(_SHARES), _SHARES)
+    return LocationScale("zero", strata, constant(0), constant(0), normal, [])
 
 # %% ../../../nbs/generators/chain/05_location_scale.ipynb #a2465916
 @dataclass
@@ -130,24 +116,6 @@ class TrainingRows:
         return self.rng.random(len(self.values)) < size / len(self.values)
 
 
-def _power(logged: Floats, size: Floats) -> float:
-    """A fit to logs that are kept from 0 is too flat. This is the likeliest factor to undo that."""
-    powers, stride = np.linspace(1, 1.4, 9), 1 + len(size) // 5000
-    spreads = _spread(powers[:, None] * logged[::stride])
-    loss = np.log((size[::stride] / spreads).mean(axis=1) + 1e-12) + np.log(spreads).mean(axis=1)
-    return float(powers[loss.argmin()])
-
-
-def _residual_classes(mean: Floats, residuals: Floats) -> tuple[Floats, Floats]:
-    """The edges between classes of similar means, and the residuals' quantiles in each."""
-    classes = int(np.clip(len(mean) // 300, 1, 8))
-    edges = np.unique(np.quantile(mean, np.arange(1, classes) / classes))
-    edges = edges[[min((mean > edge).sum(), (mean <= edge).sum()) >= 100 for edge in edges]]
-    members = np.searchsorted(edges, mean) == np.arange(len(edges) + 1)[:, None]
-    groups = [residuals[own] if own.any() else residuals for own in members]
-    return edges, np.array([np.quantile(own, _SHARES, method="weibull") for own in groups])
-
-
 def fit_location_scale(data: TrainingRows, reference: str, quick: bool = False) -> LocationScale:
     """The distribution of the distance from `reference`. A quick fit has no trees."""
     context, gate, x = data.context, data.gate, data.context.x
@@ -163,10 +131,8 @@ def fit_location_scale(data: TrainingRows, reference: str, quick: bool = False) 
     fitted = mean(x)
     size, hints = np.abs(score - fitted), Hints(data.hints.main, data.hints.likely)
     spread = fit_regression(x, np.log(size / (size.mean() or 1) + 0.15), gate, rng, hints)
-    logged = spread(x)
-    power = _power(logged, size) if len(x) >= 3000 and not quick else 1.0
-    classes = _residual_classes(fitted, (score - fitted) / _spread(power * logged))
-    return LocationScale(reference, strata, mean, spread, power, *classes, [])
+    residuals = np.quantile((score - fitted) / _spread(spread(x)), _SHARES, method="weibull")
+    return LocationScale(reference, strata, mean, spread, Marginal(residuals, _SHARES), [])
 
 
 def with_heaps(model: LocationScale, data: TrainingRows) -> LocationScale:
@@ -176,7 +142,7 @@ def with_heaps(model: LocationScale, data: TrainingRows) -> LocationScale:
     if not data.gate.passes(rows & ~np.isin(data.values, exempt), 4):
         return model
     context, column = data.context[rows], data.context.column
-    forecast, bounds = model.forecast(context), context.allowed.bounds(column)
-    drawn = column.snap(model.draw(forecast, *bounds, 1, data.rng)[0], *bounds)
-    heaps = fit_heaps(column, data.values[rows], drawn, forecast.start, exempt, data.rng)
+    bounds, start = context.allowed.bounds(column), context.references[model.reference]
+    drawn = column.snap(model.draw(context, *bounds, 1, data.rng)[0], *bounds)
+    heaps = fit_heaps(column, data.values[rows], drawn, start, exempt, data.rng)
     return replace(model, heaps=heaps)

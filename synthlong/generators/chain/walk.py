@@ -71,8 +71,8 @@ def fit_chain(
     def fit(turn: int, rows: Mask, rng: np.random.Generator) -> ColumnModel:
         context = context_at(where, turn, schema, rules, record[rows])
         hints = input_hints(where, turn, schema, context.x.shape[1])
-        data = TrainingRows(context, panel.values[rows, where.order[turn]], gate[rows], hints, rng)
-        return fit_column(data, where.clock(turn))
+        values = panel.values[rows, where.order[turn]]
+        return fit_column(TrainingRows(context, values, gate[rows], hints, rng))
 
     def fit_both(turn: int, rng: np.random.Generator) -> Models:
         j, visited = where.order[turn], ~np.isnan(panel.values[:, schema.time])

@@ -6,6 +6,8 @@
 __all__ = ['to_format_5']
 
 # %% ../../../nbs/saving/steps/00_chain.ipynb #a710b700
+from statistics import NormalDist
+
 import numpy as np
 
 from ..parts import Part, parts_of
@@ -50,16 +52,16 @@ def _join_heaps(model: Part) -> None:
 
 
 def _name_measures(model: Part) -> None:
-    critic = model.fields["critic"] and model.fields["critic"].fields
-    if not critic or not critic["tallies"]:
-        return model.add(distances={}, tables=[])
-    names = [f"residual from {part.fields['reference']}" for part in model.fields["components"]]
-    names = [*critic["views"], *names, "size of residual", "roundness", "size of step", "density"]
-    names += ["score in wave", "density in wave"]
-    for table in (part.fields for part in critic["tallies"]):
-        table["measure"] = names[table["measure"]]
-        table["feature"] = critic["context"][table["feature"]]
-    model.add(distances=critic["views"], tables=critic["tallies"])
+    critic = model.fields["critic"].fields if model.fields["critic"] else {"views": {}}
+    names = dict(enumerate(critic["views"]))
+    after = len(names) + len(model.fields["components"])
+    names |= {after + 2: "size of step", after + 4: "score in wave"}
+    tables = [table for table in critic.get("tallies", []) if table.fields["measure"] in names]
+    for table in tables:
+        weights = table.fields["merits"].reshape(len(table.fields["cuts"]) + 1, -1).mean(axis=0)
+        table.fields |= {"measure": names[table.fields["measure"]], "weights": weights}
+        table.drop("feature", "cuts", "merits")
+    model.add(distances=critic["views"], tables=tables)
 
 
 def to_format_5(part: Part) -> None:
@@ -73,9 +75,10 @@ def to_format_5(part: Part) -> None:
             unrounded = 1e-9 if part.fields.pop("timed") else 1e-12 * width
             part.fields["grain"] = part.fields["grain"] or unrounded
         case "Amount":
-            part.rename(noise="residuals")
-        case "Tally":
-            part.rename(merits="weights")
+            shares = np.r_[0, [NormalDist().cdf(z) for z in np.linspace(-3, 3, 41)], 1]
+            values = part.fields["noise"].mean(axis=0)
+            part.add(residuals=Part("Marginal", {"values": values, "shares": shares}))
+            part.drop("noise", "edges", "power")
         case "Moments":
             part.rename(manner="patterns")
         case "Link":
