@@ -61,7 +61,7 @@ def parts() -> dict:
         "waves": ("features.fit_encoder", without("waves")),
         "spread": ("location_scale._spread", lambda _, logged: np.ones_like(logged)),
         "mixture": ("fitting.Comparison.mixture", gives((-np.inf, None))),
-        "heaps": ("location_scale.fit_heaps", gives([])),
+        "heaps": ("fitting.fit_heaps", gives([])),
         "raking": ("fitting.rake", gives([])),
         "boosted trees": ("stats.regression.fit_trees", gives(None)),
         "dynamics": ("history._enter_past", zero(lambda where, turn: where.slots[turn].dynamics)),
@@ -90,7 +90,7 @@ def common_random_numbers(split: int, fits: dict, trees: bool) -> list:
             fits[key] = old(x, y, gate, rng and np.random.default_rng(seed), hints)
         return fits[key]
 
-    users = ["fitting.fit_regression", "location_scale.fit_regression"]
+    users = [f"{module}.fit_regression" for module in ("context", "fitting", "location_scale")]
     return [wrapped("walk.fit_column", column), *(wrapped(name, regression) for name in users)]
 
 

@@ -46,13 +46,9 @@ class Marginal:
         """The values a hundredth of the distribution below and above `x`."""
         return self.quantile(np.array([self.below(x) - 0.01, self.up_to(x) + 0.01]))
 
-    def middle(self, x: Floats) -> Floats:
-        """Halfway between `below` and `up_to`."""
-        return np.interp(x, *self._middles)
-
     def score(self, x: Floats) -> Floats:
-        """The normal score of `x`."""
-        return normal_score(self.middle(x))
+        """The normal score of `x`, halfway between `below` and `up_to`."""
+        return normal_score(np.interp(x, *self._middles))
 
     @cached_property
     def table(self) -> Tabulated:
@@ -140,10 +136,8 @@ class Strata:
         line, low, high = self._joined[0], self._on_line(low, stratum), self._on_line(high, stratum)
         return np.array([line.below(low), line.up_to(high)]) - 2 * stratum
 
-    def score(self, x: Floats, stratum: Ints, within: Floats | None = None) -> Floats:
+    def score(self, x: Floats, stratum: Ints, within: Floats) -> Floats:
         """The normal score of `x`; `within` places it among the values that tie with it."""
-        if within is None:
-            return normal_score(self._joined[0].middle(self._on_line(x, stratum)) - 2 * stratum)
         below, up_to = self.between(x, x, stratum)
         return normal_score(below + within * (up_to - below))
 

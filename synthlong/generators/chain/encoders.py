@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['MAX_LABELS', 'MIN_WAVE', 'MIN_SPLINE', 'resolution', 'Encoder', 'EpisodeColumns', 'episode_columns', 'fit_encoder',
-           'fit_propensity', 'Deadline', 'fit_deadlines']
+           'fit_propensity']
 
 # %% ../../../nbs/generators/chain/00_encoders.ipynb #b14bd953
 from collections.abc import Sequence
@@ -17,7 +17,6 @@ from numpy.polynomial.legendre import legvander
 from ...columns.column import Column
 from ...columns.schema import Schema
 from ...panel import Floats, Panel
-from ...rules.core import Band, Rule
 from ...saving.registry import saved
 from ...stats.quantiles import Marginal, Strata, fit_marginal, fit_strata
 
@@ -136,57 +135,3 @@ def fit_propensity(encoder: Encoder, row_so_far: Floats, values: Floats) -> Floa
     x = np.column_stack([row_so_far, np.ones(len(values))])[~np.isnan(values)]
     flags = values[~np.isnan(values), None] == encoder.labels
     return np.linalg.solve(x.T @ x + np.diag([30.0] * (x.shape[1] - 1) + [1e-9]), x.T @ flags)
-
-# %% ../../../nbs/generators/chain/00_encoders.ipynb #83ac1e8f
-@saved("Deadline")
-class Deadline:
-    """The features of one bound on the time."""
-
-    place: int
-    time: int
-    left: Marginal
-    label: int  # the static column that goes most with the deadline
-    levels: Floats
-
-    @property
-    def width(self) -> int:
-        return 2 + len(self.levels)
-
-    def __call__(self, rows: Floats) -> Floats:
-        left = rows[:, [self.place]] - rows[:, [self.time]]
-        score = np.nan_to_num(self.left.score(left), nan=1.0)
-        near = 2 * (0.3 - score).clip(0, 2)
-        return np.hstack([score, near, near * (rows[:, [self.label]] == self.levels)])
-
-
-def _explained(values: Floats, labels: Floats) -> float:
-    known = ~np.isnan(values + labels)
-    code = np.unique(labels[known], return_inverse=True)[1]
-    means = np.bincount(code, values[known]) / np.bincount(code)
-    return float(np.var(means[code])) if known.any() else 0.0
-
-
-def _bound_on(time: int, rule: Rule) -> int | None:
-    """The column that the time never passes, if that is what the rule says."""
-    if not isinstance(rule, Band) or rule.remembers or rule.log or sum(rule.weights):
-        return None
-    if len(rule.places) != 2 or time not in rule.places:
-        return None
-    own = rule.places.index(time)
-    upper = rule.high if rule.weights[own] > 0 else rule.low
-    return rule.places[1 - own] if np.isfinite(upper) else None
-
-
-def fit_deadlines(schema: Schema, panel: Panel, rules: Sequence[Rule]) -> list[Deadline]:
-    """The first two deadlines that the rules state."""
-    first, gate, found = panel.values[panel.starts], schema.gate(panel), []
-    static = {j: column for j, column in enumerate(schema.columns) if column.static}
-    levels = {j: np.asarray(column.levels) for j, column in static.items() if column.discrete}
-    labels = [j for j in levels if 1 < len(levels[j]) <= 5]
-    for place in (j for rule in rules if (j := _bound_on(schema.time, rule)) in static):
-        left = panel.values[:, place] - panel.values[:, schema.time]
-        if gate.passes(~np.isnan(left), 4):
-            label = max(labels, key=lambda j: _explained(*first[:, [place, j]].T), default=place)
-            own = levels[label] if labels else np.empty(0)
-            found.append(Deadline(place, schema.time, fit_marginal(left, gate), label, own))
-    return found[:2]
