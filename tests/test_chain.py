@@ -74,6 +74,16 @@ def test_each_wave_keeps_its_own_cap(rng):
     assert (fake.weeks == own).groupby(fake.t).mean().tolist() == pytest.approx([0.5] * 4, abs=0.08)
 
 
+def test_steps_end_on_round_values_as_often_as_the_real_ones(rng):
+    clock = [rng.integers(0, 20_000, 400)]
+    for _ in range(4):
+        later = clock[-1] + rng.integers(100, 400, 400)
+        clock.append(np.where(rng.random(400) < 0.5, later // 30 * 30, later))
+    table = visits(400, 5).assign(minute=np.transpose(clock).ravel())
+    fake = synthetic(table)
+    assert (fake.minute[fake.t > 0] % 30 == 0).mean() == pytest.approx(0.52, abs=0.1)
+
+
 def test_a_deadline_does_not_squeeze_the_last_gap(rng):
     table = visits(150, 12).assign(t=rng.normal(360, 25, (150, 12)).cumsum(axis=1).ravel().round())
     table = table.assign(end=rng.integers(500, 4500, 150)[table.id]).query("t <= end")

@@ -48,8 +48,8 @@ class Context:
             everywhere[..., rows] = values
             return self.allowed.admits(everywhere)[..., rows]
 
-        checks = [check] if self.allowed.checks else []
-        allowed = Allowed(self.allowed.low[rows], self.allowed.high[rows], [*checks])
+        low, high = self.allowed.low[rows], self.allowed.high[rows]
+        allowed = Allowed(low, high, [check] if self.allowed.checks else [])
         references = {name: start[rows] for name, start in self.references.items()}
         arrays = {name: getattr(self, name)[rows] for name in ("x", "elapsed", "wave", "gap")}
         return replace(self, allowed=allowed, references=references, **arrays)

@@ -106,8 +106,8 @@ def fit_encoder(schema: Schema, panel: Panel, j: int) -> Encoder:
     grain = column.unit or resolution(column)
     steps = np.round(panel.steps(values) / grain) * grain
     moves = not column.discrete and not column.static and gate.passes(~np.isnan(steps))
-    level, filled = fit_marginal(values, gate), ~np.isnan(values)
-    labels, waves = np.empty(0), None
+    level, waves, filled = fit_marginal(values, gate), None, ~np.isnan(values)
+    labels: Floats = np.empty(0)
     if column.levels is not None and len(column.levels) > 2:
         if column.discrete or (j == schema.time and len(column.levels) <= MAX_LABELS):
             seen, count = np.unique(values[np.isin(values, column.levels)], return_counts=True)

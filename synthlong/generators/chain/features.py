@@ -169,7 +169,7 @@ def interactions(where: FeatureMap, turn: int, features: Floats) -> Floats:
     if turn < where.n_static:
         return features[:, :0]
     own, time, by_feature = where.slots[turn], where.slots[where.n_static], features.T
-    (last, *latest), (mean, *usual) = by_feature[own.lag], by_feature[own.mean]
+    last, mean = by_feature[own.lag.start], by_feature[own.mean.start]
     past = Dynamics(*by_feature[own.dynamics])
     youth = by_feature[where.overall.inverse_visits] - 0.3
     modifiers, gap = [youth, past.volatility, past.persistence, past.run - 0.5], []
@@ -181,7 +181,8 @@ def interactions(where: FeatureMap, turn: int, features: Floats) -> Floats:
     found += [(last - mean) * other for other in [youth, past.volatility, *gap]]
     found += [mean * youth, np.abs(last - mean)]
     if count := len(where.encoders[turn].labels):
-        found += [np.einsum("ij,ij->j", usual[:count], other[:count]) for other in (latest, usual)]
+        latest, usual = (by_feature[block][1 : 1 + count] for block in (own.lag, own.mean))
+        found += [np.einsum("ij,ij->j", usual, other) for other in (latest, usual)]
     return np.transpose(found)
 
 # %% ../../../nbs/generators/chain/01_features.ipynb #e11cd7a4

@@ -26,7 +26,8 @@ class History:
         self.last, self.last_time, self.seen, self.repeats, *self.memories = by_column
 
     def __getitem__(self, who: Ints | Mask) -> History:
-        return History(*(array[who] for array in self.arrays))
+        """A copy of some subjects' history, or the history itself for a mask of all."""
+        return self if who.dtype == bool and who.all() else History(*(a[who] for a in self.arrays))
 
     def __setitem__(self, who: Ints, other: History) -> None:
         for array, new in zip(self.arrays, other.arrays, strict=True):

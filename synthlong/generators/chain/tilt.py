@@ -20,7 +20,7 @@ from ...columns.schema import Schema
 from .encoders import Encoder, episode_columns
 from .features import FeatureMap
 from ...kinds.logs.transform import Spans, covered
-from ...panel import Floats, Panel
+from ...panel import Floats, Mask, Panel
 from ...saving.registry import saved
 from ...stats.trees import Trees, tell_apart
 
@@ -33,7 +33,7 @@ class SubjectSummaries(NamedTuple):
     deviations: Floats  # a row per visit
 
 
-def _sums(panel: Panel, rows: Floats) -> Floats:
+def _sums(panel: Panel, rows: Floats | Mask) -> Floats:
     return np.add.reduceat(rows, panel.starts, dtype=np.float32)
 
 
@@ -76,10 +76,8 @@ def summarise_subjects(schema: Schema, where: FeatureMap, panel: Panel) -> Subje
     for j, encoder in zip(where.order, where.encoders, strict=True):
         column, static = schema.columns[j], j in where.static
         values = panel.values[panel.starts if static else slice(None), j]
-        x, known = (
-            _regressors(column, encoder, values, j == schema.time),
-            ~np.isnan(values)[:, None],
-        )
+        x = _regressors(column, encoder, values, j == schema.time)
+        known = ~np.isnan(values)[:, None]
         if static:
             levels.append(x)
             patterns += [~known] if encoder.blanks else []

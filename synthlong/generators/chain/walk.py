@@ -112,8 +112,7 @@ class Walk:
         again = ~np.isnan(draft.last[:, j]) & (later is not None)
         for model, wanted in ((first, ~again), (later, again)):
             if model and wanted.any():
-                own = draft if wanted.all() else draft[wanted]
-                context = context_at(self.where, turn, self.schema, self.rules, own)
+                context = context_at(self.where, turn, self.schema, self.rules, draft[wanted])
                 draft.rows[wanted, j] = model.draw(context, self.rng)
 
     def _attempt(self, who: Ints, turns: range) -> tuple[Ints, History]:
