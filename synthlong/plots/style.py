@@ -10,7 +10,7 @@ import base64
 import io
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -48,7 +48,7 @@ class Plot:
     """A figure that is drawn when it is shown or saved."""
 
     title: str  # also the text for readers who cannot see it
-    draw: Callable[[Figure], object]
+    draw: Callable[[Figure], object] = field(repr=False)  # it may hold real subjects' values
     size: tuple[float, float] = (3.6, 2.4)  # inches
 
     def save(self, target: str | Path | io.BytesIO, format: str | None = None) -> None:
