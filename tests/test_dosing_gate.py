@@ -46,6 +46,9 @@ class Planted:
         key = self.table[each] if each else self.table.index
         key = pd.factorize(key)[0] * (self.rng.random() < 0.7)
         digits = self.values.integers(31_000_000, 89_000_000, key.max() + 1) | 1
+        # A logarithm with four decimals could be met by a simulated concentration, by chance.
+        logs = np.log(digits / round(1e8 / size, 6))
+        digits += 1000 * np.isclose(logs, logs.round(4), 1e-7, 0)
         values = pd.Series(digits[key] / round(1e8 / size, 6)).where(rows)
         self.numbers += values.dropna().unique().tolist()
         return values
