@@ -193,7 +193,7 @@ class PopulationModel(Generator, Choices):
         own = self._summaries
         if not all(summary.panels for summary in own.values()):
             raise InputError("A guarded model's file holds no residuals: fit again to see them.")
-        return Plot("Goodness of fit", partial(_draw_fit, summaries=own), (8.4, 2.4 * len(own)))
+        return Plot("Goodness of fit", lambda page: _draw_fit(page, own), (8.4, 2.4 * len(own)))
 
     def _repr_html_(self) -> str:
         title = f"<p><b>{escape(repr(self))}</b></p>"
