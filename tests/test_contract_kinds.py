@@ -123,7 +123,7 @@ def test_the_promises_hold(method, kind, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("method", "kind"), [(m, k) for m, k in PAIRS if not takes(m, k) and m not in DECLARED]
+    ("method", "kind"), [(m, k) for m, k in PAIRS if not takes(m, k) and m != "prior"]
 )
 def test_a_kind_that_it_cannot_learn_is_refused(method, kind):
     with pytest.raises(sl.InputError, match="dosing table"):

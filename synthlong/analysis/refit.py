@@ -22,7 +22,7 @@ from .pair import Pair, Side
 from .pooling import Estimates
 from ..columns.forms import label_key
 from ..columns.gate import Gate
-from ..errors import InputError, find_column
+from ..errors import InputError, find_column, one_of
 from ..kinds.data import Data
 from ..panel import Floats, Ints, Mask
 from ..plots.style import LINES, SYNTHETIC, Plot, shorten
@@ -55,9 +55,7 @@ class Glm:
     def fit(self, side: Side) -> Any:
         from statsmodels.genmod import families
 
-        if self.family not in FAMILIES:
-            known = ", ".join(FAMILIES)
-            raise InputError(f"There is no family '{self.family}': choose from {known}.")
+        one_of(FAMILIES, self.family, "family")
         y, x, _ = model_matrices(side.table, self.formula)
         link = families.links.Log() if self.family == "gamma" else None
         family, subject = getattr(families, FAMILIES[self.family]), side.panel.subject[x.index]

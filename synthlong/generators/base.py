@@ -84,6 +84,12 @@ class Generator:
             raise InputError(f"This {type(self).__name__} is not fitted: call fit(cohort) first.")
         return self.shape_
 
+    def _encode(self, data: Data) -> tuple[Any, Any]:
+        shape, rows = require_data(data).encode(self.tabular)
+        if shape.view not in self.views:
+            raise InputError(f"{type(self).__name__} {shape.refusal}")
+        return shape, rows
+
     def fit(
         self,
         data: Data,
@@ -92,9 +98,7 @@ class Generator:
         """Learn from `data`."""
         self.require_libraries()
         rng = random_stream(seed)
-        shape, rows = require_data(data).encode(self.tabular)
-        if shape.view not in self.views:
-            raise InputError(f"{type(self).__name__} {shape.refusal}")
+        shape, rows = self._encode(data)
         for note in shape.notes:
             warnings.warn(note, ProtectionWarning, stacklevel=2)
         vars(self).pop("learned_", None)  # an interrupted fit must not leave two halves

@@ -13,7 +13,7 @@ from typing import Any
 import pandas as pd
 
 import synthlong
-from ..errors import InputError
+from ..errors import InputError, one_of
 from ..files.tables import FilePath
 from .base import Generator
 from ..kinds.data import Data, require_data
@@ -37,9 +37,7 @@ _SAVED: Methods = _NAMED | {"prior": ("Prior", {}), "calibrated": ("Calibrated",
 
 
 def _lookup(method: str, among: Methods) -> tuple[type[Generator], dict[str, Any]]:
-    if method not in among:
-        raise InputError(f"There is no method '{method}': choose from {', '.join(among)}.")
-    name, fixed = among[method]
+    name, fixed = among[one_of(among, method, "method")]
     return getattr(synthlong, name), fixed
 
 

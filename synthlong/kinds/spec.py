@@ -17,7 +17,7 @@ from types import UnionType
 from typing import TYPE_CHECKING, Any, get_args, get_origin
 
 import synthlong as sl
-from ..errors import InputError, existing_file, find_column, loose_name
+from ..errors import InputError, existing_file, find_column, loose_name, one_of
 from .dosing.roles import NAMES
 
 if TYPE_CHECKING:
@@ -271,10 +271,8 @@ class Spec:
 
     def _dosing(self, table: pd.DataFrame) -> Data:
         options = self._options("A dosing table", ("dosing",), ("id", "time", "roles", *_SHARED))
-        known = [*NAMES, "arm", "concentration", "logged", "ignore"]
         for role in self.roles or ():
-            if role not in known:
-                raise InputError(f"There is no role '{role}': choose from {', '.join(known)}.")
+            one_of([*NAMES, "arm", "concentration", "logged", "ignore"], role, "role")
         named = options.pop("roles", {}).items()
         roles = {role: name for role, name in named if role != "ignore" and not self._drops(name)}
         if isinstance(roles.get("arm"), list):

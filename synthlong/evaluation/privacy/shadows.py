@@ -22,7 +22,7 @@ from .membership import Risk, Traces, guess, measure_risk
 from .space import Space, Subjects
 from ..variables import sampling_unit
 from ...generators.base import Generator
-from ...generators.budget import DEFAULT_RISK, FOUND_PER_RISK, MIN_ASSESSED
+from ...generators.budget import DEFAULT_RISK, FOUND_PER_RISK
 from ...generators.methods import fresh_generator
 from ...panel import Ints, Mask
 from ...stats.workers import run_all
@@ -110,7 +110,7 @@ def audit_release(
     space = Space(pair)
     holding = "the saved model" if np.isinf(leaving) else f"{leaving:,.0f} synthetic subjects"
     audit = Audit(budget, *check_copies(space, rng), holding=holding)
-    if space.gate.passes(times=4) and space.gate.count() >= MIN_ASSESSED:
+    if assessable(space.gate.count(), space.gate.min_subjects):
         _attack_shadows(audit, space, model, leaving / len(pair.data), rng)
     else:
         audit.why_not = "the study is too small to measure the risk on"

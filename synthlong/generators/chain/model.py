@@ -12,7 +12,7 @@ import numpy as np
 
 from ...columns.schema import Schema
 from ..base import Generator
-from ..budget import DEFAULT_RISK, MIN_ASSESSED, check_risk
+from ..budget import DEFAULT_RISK, assessable, check_risk
 from . import guard
 from .tilt import MAX_POOL, MIN_TILTED, Tilt, fit_tilt, plan_pool
 from .walk import Chain, Walk, fit_chain
@@ -58,7 +58,8 @@ class VisitChain(Generator):
     def _learn(self, panel: Panel, rng: np.random.Generator) -> FittedChain:
         schema = self.shape_.schema
         size = guard.relay_size(schema, panel, self.risk) if self.risk else 0
-        if self.risk and not self.is_shadow and schema.gate(panel).count() < MIN_ASSESSED:
+        audited = self.is_shadow or assessable(schema.gate(panel).count(), schema.min_subjects)
+        if self.risk and not audited:
             size = guard.MIN_RELAY
         if not size:
             return self._fit(schema, panel, panel.n_subjects >= MIN_TILTED, rng)

@@ -23,6 +23,7 @@ from ...columns.frames import listed
 from ...errors import InputError, StatisticalWarning, find_column
 from ...files.tables import FilePath
 from .prior import Assumed, Prior, checked
+from ...kinds.data import Data
 from ...kinds.dosing.coding import Codebook
 from ...kinds.dosing.endpoints import Endpoint
 from ...kinds.dosing.isolation import parsed_blocks, plain_table, read_lines
@@ -202,10 +203,10 @@ class Calibrated(Prior):
         """What this refuses, it refuses for the header and the declaration alone."""
         if isinstance(data, str | PathLike):
             data = read_lines(data, self.roles)
-        table = data.table if isinstance(data, Dosing) else named_frame(data, self.roles)
+        table = data.table if isinstance(data, Data) else named_frame(data, self.roles)
         # A Dosing has its roles from the header and from the user, and never from the rows.
-        known = isinstance(data, Dosing) and not self.roles and data.shape.roles
-        roles = known or find_roles(list(table), self.roles)
+        known = self._encode(data)[0].roles if isinstance(data, Data) else None
+        roles = known if known and not self.roles else find_roles(list(table), self.roles)
         if "dvid" in roles and len(self.endpoints) < 1 + ("response" in self.correct):
             raise InputError(
                 f"Column '{roles['dvid']}' names the endpoints: give the concentration's value, "

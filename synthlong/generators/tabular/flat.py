@@ -9,9 +9,9 @@ __all__ = ['MAX_FEATURES', 'Flat', 'RealRows', 'Tabular']
 import numpy as np
 import pandas as pd
 
-from ...errors import InputError
+from ...errors import InputError, one_of
 from ..grid import Cube, Grid
-from ..gridded import Gridded, RowModel, one_of
+from ..gridded import Gridded, RowModel
 from ...panel import Floats, Mask
 from ...saving.registry import saved
 

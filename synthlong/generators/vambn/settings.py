@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from copy import replace
 from typing import Any
 
-from ..gridded import one_of
+from ...errors import one_of
 from ...saving.registry import saved
 
 VARIANTS = {"per-visit": "vambn", "ft": "vambn-ft", "mt": "vambn-mt"}

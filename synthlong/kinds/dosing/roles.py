@@ -9,7 +9,7 @@ __all__ = ['NAMES', 'REQUIRED', 'UNSUPPORTED', 'plain_name', 'find_roles']
 import re
 from collections.abc import Hashable, Mapping, Sequence
 
-from ...errors import InputError, find_column
+from ...errors import InputError, find_column, one_of
 
 type Roles = dict[str, Hashable]
 
@@ -49,8 +49,7 @@ def plain_name(header: Hashable) -> str:
 def find_roles(headers: Sequence[Hashable], given: Mapping[str, Hashable | None]) -> Roles:
     """The column that plays each role which the table has."""
     for role in given:
-        if role not in NAMES:
-            raise InputError(f"There is no role '{role}': choose from {', '.join(NAMES)}.")
+        one_of(NAMES, role, "role")
     named = {role: name for role, name in given.items() if name not in (None, "")}
     roles = {role: find_column(name, headers) for role, name in named.items()}
     if len(set(roles.values())) < len(roles):
