@@ -17,6 +17,7 @@ website:
         contents:
           - guide/03_benchmarks.ipynb
           - guide/08_pk_benchmarks.ipynb
+          - guide/09_chain_parts.ipynb
       - section: Internals
         contents:
           - 00_errors.ipynb
@@ -50,7 +51,9 @@ website:
               - section: For dosing tables
                 contents: generators/dosing/*
           - section: Saved models
-            contents: saving/*
+            contents:
+              - auto: saving/*.ipynb
+              - auto: saving/format_5/*
           - section: Pharmacokinetics
             contents:
               - auto: pk/*.ipynb

@@ -7,10 +7,12 @@ import sys
 import sysconfig
 from collections import Counter
 from graphlib import TopologicalSorter
+from importlib import import_module
 from importlib.util import resolve_name
 from pathlib import Path
 
 import synthlong
+from synthlong.kinds.data import Data, Shape
 
 ROOT = Path(__file__).parents[1]
 LAYERS = [
@@ -67,11 +69,14 @@ def test_there_is_no_import_circle():
 
 
 def test_nothing_outside_kinds_asks_which_kind_it_has():
-    def classes(module):
-        return {node.name for node in MODULES[module].body if isinstance(node, ast.ClassDef)}
+    def below(cls):
+        return {name for own in cls.__subclasses__() for name in (own.__name__, *below(own))}
 
     inside = [module for module in MODULES if module.startswith("synthlong.kinds.")]
-    kinds = set().union(*map(classes, inside)) - {"Data", "Shape", "Spec"}
+    for module in inside:
+        import_module(module)
+    kinds = below(Data) | below(Shape)
+    assert {"Cohort", "Events", "Measurements", "Dosing", "DosingShape"} <= kinds
     asked = []
     for module in MODULES.keys() - inside:
         for node in ast.walk(MODULES[module]):
@@ -97,7 +102,7 @@ def test_notebooks_have_their_own_numbers_and_their_links_lead_somewhere():
     numbers = Counter((path.parent, path.name[:2]) for path in notebooks)
     assert [number for number in numbers if numbers[number] > 1] == []
     links = [
-        path.parent / link
+        (ROOT if link.startswith("nbs/") else path.parent) / link
         for path in notebooks
         for link in re.findall(r"\]\(([\w./]+\.ipynb)", path.read_text("utf-8"))
     ]

@@ -6,13 +6,11 @@
 __all__ = ['STEPS', 'FORMAT', 'migrate']
 
 # %% ../../nbs/saving/02_migrations.ipynb #2315fbe3
-import importlib
-import pkgutil
 from typing import Any
 
 import numpy as np
 
-from . import steps
+from .format_5 import chain, rows
 from .parts import Part, parts_of
 
 # %% ../../nbs/saving/02_migrations.ipynb #57bcb5cc
@@ -30,14 +28,14 @@ def _to_format_2(part: Part) -> None:
 
 
 def _to_format_3(part: Part) -> None:
-    chain = "order" in part.fields  # two classes were called Layout
+    chained = "order" in part.fields  # two classes were called Layout
     optional: dict[str, dict[str, Any]] = {  # early files of formats 1 and 2 lack these
         "Amount": {"power": 1.0},
         "Encoder": {"bends": np.empty(0), "restless": 0.0},
         "FittedRows": {"endings": []},
         "Flat": {"skippable": None},
         "Form": {"monthly": False, "daytime": False, "prefix": "", "suffix": ""},
-        "Layout": {"unrest": False, "deadlines": []} if chain else {},
+        "Layout": {"unrest": False, "deadlines": []} if chained else {},
         "Learned": {"tilt": None},
         "Link": {"landings": None},
         "LogCodec": {"blanks": {}},
@@ -47,7 +45,7 @@ def _to_format_3(part: Part) -> None:
     }
     part.fields = optional.get(part.name, {}) | part.fields
     added: dict[str, dict[str, Any]] = {
-        "Layout": {"habits": 4} if chain else {},
+        "Layout": {"habits": 4} if chained else {},
         "Critic": {"tallies": []},
         "Encoder": {"waves": None, "grain": 0.0},
         "Regression": {"offset": 0.0},
@@ -70,12 +68,18 @@ def _to_format_4(part: Part) -> None:
     }
     part.add(**added.get(part.name, {}))
 
-
+# %% ../../nbs/saving/02_migrations.ipynb #ebe9ae32
 def _to_format_5(part: Part) -> None:
-    if part.name == "Layout":  # two classes had this name
-        part.name = "ChainLayout" if "order" in part.fields else "KineticsLayout"
-    for area in pkgutil.iter_modules(steps.__path__):
-        importlib.import_module(f"{steps.__name__}.{area.name}").to_format_5(part)
+    match part.name:
+        case "Layout":
+            part.name = "ChainLayout" if "order" in part.fields else "KineticsLayout"
+        case "DosingShape":
+            part.add(rules=[], **part.fields.pop("coding").fields)
+        case "Model":
+            for design in [one for one in parts_of(part) if one.name == "Design"]:
+                part.fields["shape"].fields["rules"] = design.fields.pop("rules")
+    chain.to_format_5(part)
+    rows.to_format_5(part)
 
 
 STEPS = [_to_format_2, _to_format_3, _to_format_4, _to_format_5]

@@ -22,7 +22,7 @@ from .membership import Risk, Traces, guess, measure_risk
 from .space import Space, Subjects
 from ..variables import sampling_unit
 from ...generators.base import Generator
-from ...generators.budget import DEFAULT_RISK, FOUND_PER_RISK
+from ...generators.budget import DEFAULT_RISK, FOUND_PER_RISK, assessable
 from ...generators.methods import fresh_generator
 from ...panel import Ints, Mask
 from ...stats.workers import run_all
