@@ -1,6 +1,6 @@
 """Synthetic longitudinal health data, with the evidence to release it."""
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 
 from importlib import import_module
 from typing import TYPE_CHECKING

@@ -67,7 +67,7 @@ def _distances(pair: Pair, rng: np.random.Generator) -> Iterator[tuple[str, str,
                 a, b, size = _bins(column, *values)
                 js = js_distance(np.bincount(a, minlength=size), np.bincount(b, minlength=size))
                 again = np.array([np.bincount(a, weight, size) for weight in seen])
-                yield column.title, label, float(js), js_distance(*np.split(again, 2)).mean()
+                yield column.title, label, float(js), float(js_distance(*np.split(again, 2)).mean())
 
 
 def by_column(cells: pd.DataFrame) -> pd.DataFrame:

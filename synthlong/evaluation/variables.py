@@ -78,7 +78,7 @@ def common_visits(pair: Pair, static: bool = False) -> list[tuple[str, list[Ints
         last = run_starts(side.panel.subject[::-1], number[::-1])[::-1]  # of two rows at one visit
         numbers.append(np.where(last, number, -1))
     count = pair.real.gate.tally(numbers[0], numbers[0].max() + 1)
-    kept = evenly_spaced(np.flatnonzero(count >= min(pair.enough, count.max())), MAX_VISITS)
+    kept = evenly_spaced(np.flatnonzero(count >= min(pair.enough, int(count.max()))), MAX_VISITS)
     labels = [f"#{v + 1}" if time.levels is None else str(time.cell(time.levels[v])) for v in kept]
     return [(labels[i], [np.flatnonzero(own == v) for own in numbers]) for i, v in enumerate(kept)]
 

@@ -37,7 +37,7 @@ class Timeline:
     def of(cls, time: ArrayLike, amount: ArrayLike, **others: ArrayLike) -> Timeline:
         """A timeline whose other fields are 0 unless given. One number stands for all rows."""
         given = {"time": time, "amount": amount, **others}
-        types = {"subject": int, "depot": bool, "period": int, "occasion": int}
+        types: dict[str, Any] = {"subject": int, "depot": bool, "period": int, "occasion": int}
         columns = [np.asarray(given.get(f.name, 0), types.get(f.name, float)) for f in fields(cls)]
         return cls(*map(np.array, np.broadcast_arrays(*columns)))
 
@@ -72,7 +72,7 @@ class _Inflow:
         lanes = timeline.subject[rows] * occasions + timeline.occasion[rows]
         change, sample = np.flatnonzero(kinds != SAMPLE), np.flatnonzero(kinds == SAMPLE)
         change = change[np.argsort(lanes[change], kind="stable")]
-        kind, row, time, lane = (x[change] for x in (kinds, rows, times, lanes))
+        kind, row, time, lane = kinds[change], rows[change], times[change], lanes[change]
         amount, duration = timeline.amount[row], timeline.duration[row]
         period, steady = timeline.period[row], timeline.steady[row]
         changes, follows = Padded(lane, samples.n * occasions), ~run_starts(lane, period)

@@ -69,7 +69,7 @@ def _explain(correlation: Floats, target: int) -> tuple[list[int], Floats]:
 def _correlated(matrix: Floats, known: Mask, target: int) -> tuple[Ints, Floats, Floats]:
     """As many columns as enough rows have with `target`; their scales; their correlations."""
     rows, complete = known[:, target].copy(), np.zeros(known.shape[1], bool)
-    enough = min(max(60, rows.sum() // 5), rows.sum())
+    enough = np.clip(60, rows.sum() // 5, rows.sum())
     for column in np.argsort(-known[rows].sum(axis=0), kind="stable"):
         if (rows & known[:, column]).sum() >= enough:
             rows &= known[:, column]

@@ -92,8 +92,8 @@ def repair(
         progress = None if j == schema.time else _progress(values[:, j], rules, j, columns[j])
         if progress is not None:
             filled = np.flatnonzero(~np.isnan(progress))  # blanks stay where they are
-            rows = filled[np.lexsort((progress[filled], panel.subject[filled]))]
-            values[filled, j], hidden[filled, j] = values[rows, j], hidden[rows, j]
+            rising = filled[np.lexsort((progress[filled], panel.subject[filled]))]
+            values[filled, j], hidden[filled, j] = values[rising, j], hidden[rising, j]
     last, last_hidden = np.full((2, panel.n_subjects, len(columns)), np.nan)
     for visit, (who, rows) in enumerate(panel.rounds()):
         block, memory = values[rows], [m[who] for m in remembered]

@@ -228,8 +228,8 @@ class _Reader:
         match node:
             case ast.UnaryOp(ast.Not(), inner):
                 return ~self.condition(inner)
-            case ast.Call(ast.Name("blank" | "filled" as test), [inner]):
-                return Condition(self.place(inner), test)
+            case ast.Call(ast.Name("blank" | "filled" as state), [inner]):
+                return Condition(self.place(inner), state)
             case ast.Compare(left, [op], [right]):
                 place, test = self.place(inner := _inside("previous", left)), _TESTS[type(op)]
                 return Condition(place, test, self.values(right, place, test), inner is not left)

@@ -160,7 +160,7 @@ def no_control(space: Space) -> str:
         return f"measuring the risk needs at least {MIN_TARGETS} subjects in each table"
     repeated = nearest(unseen[:MAX_TARGETS], train)[0][:, 0] == 0
     twins = nearest(train[:MAX_TARGETS], train, 2)[0][:, 1] == 0
-    if fisher_p(repeated.sum(), len(repeated), twins) < 1e-4:
+    if fisher_p(int(repeated.sum()), len(repeated), twins) < 1e-4:
         return "the hold-out repeats training subjects, so it is no control"
     if twins.mean() > 0.5:
         return "most subjects have a twin, so that even a copy of the table could pass"

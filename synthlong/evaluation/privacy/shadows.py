@@ -10,6 +10,7 @@ __all__ = ['MAX_AUDITED', 'MAX_AUDITED_CELLS', 'MAX_TIMES', 'MAX_DRAWN_CELLS', '
 import warnings
 from copy import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -73,7 +74,7 @@ def _attack_shadows(
     share = len(targets) / 2 / panel.n_subjects
     model, dilution = (fresh_generator(model, None), share**SIZE_POWER) if scaled else (model, 1)
     drawn_times = min(times, MAX_TIMES, max(MAX_DRAWN_CELLS / (share * panel.values.size), 1))
-    find, members, seen = Traces(space.real.traits[targets]), list[Mask](), []
+    find, members, seen = Traces(space.real.traits[targets]), list[Mask](), list[Any]()
     most = MAX_NEURAL_PAIRS if model.neural else min(max(MAX_GUESSES // len(targets), 2), MAX_PAIRS)
     for _ in range(most):
         half = rng.permutation(unit.max() + 1)[unit] % 2 == 0

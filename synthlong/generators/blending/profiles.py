@@ -293,7 +293,7 @@ class Profiles:
             deviation = y - offset - x @ (smoother @ (y - offset))
         profile.power = _best_power(deviation[~vague]) if is_drug else 0.0
         profile.centre = float(profile.straightened(deviation).mean())
-        total = profile.straightened(deviation).var() + 1e-6
+        total = float(profile.straightened(deviation).var()) + 1e-6
         random = _RandomEffects(records, rows, z, total, k)
         for turn in range(1, ROUNDS):
             if is_drug and turn % 10 == 0 and vague.mean() > 0.02:  # censored values have moved

@@ -143,7 +143,7 @@ class FeatureMap:
             deadlines = sum(own.width for own in self.deadlines) if turn == self.n_static else 0
             now.append([width, 2 if turn > self.n_static else deadlines, 1])
         start = self.overall[-1] + 1
-        blocks = _end_to_end(start, past), _end_to_end(start + np.sum(past), now)
+        blocks = _end_to_end(start, past), _end_to_end(start + int(np.sum(past)), now)
         return [Slots(*before, *after) for before, after in zip(*blocks, strict=True)]
 
     def activity(self, turn: int) -> list[int]:

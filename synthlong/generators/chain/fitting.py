@@ -61,7 +61,7 @@ def _spike(data: TrainingRows, name: str, distance: Floats, left: Mask) -> tuple
     if name == "zero" and 0 < top < len(found) - 1:  # the hump of a smooth count is no atom
         peak &= count[top] >= 2 * max(count[top - 1], count[top + 1])
     shared = peak and data.gate.passes(left & (distance == found[top]))
-    return count[top] if shared else 0, float(found[top])
+    return int(count[top]) if shared else 0, float(found[top])
 
 
 def _number_atoms(data: TrainingRows, rows: Mask) -> list[Atom]:

@@ -214,7 +214,8 @@ class Prior(Generator):
             covariates=covariates[subject],
             arm=arm,
             **dict.fromkeys(("clock", "occasion", "ss", "censored"), zeros),
-            **dict.fromkeys(("reset", "implied"), zeros > 0),
+            reset=zeros > 0,
+            implied=zeros > 0,
         )
         stays = rng.random(n) >= self.dropout
         leaves = rng.uniform(min(self.dose_times), time.max(), n)

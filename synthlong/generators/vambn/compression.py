@@ -284,7 +284,9 @@ class Encoding:
 
     def cells(self, rows: Floats, rng: np.random.Generator) -> tuple[Floats, Mask, Mask]:
         missed, _, blocks = self.blocks(rows)
-        values, blank = (x[:, None].repeat(self.grid.size, axis=1) for x in self.static_cells(rows))
+        values, blank = self.static_cells(rows)
+        values = values[:, None].repeat(self.grid.size, axis=1)
+        blank = blank[:, None].repeat(self.grid.size, axis=1)
         for module, block in zip(self.modules, blocks, strict=True):
             values[:, :, module.places], blank[:, :, module.places] = module.decode(block, rng)
         blank[:, :, self.grid.time] = False

@@ -30,7 +30,7 @@ CLEARLY = 10.8  # a chi-square that chance reaches once in a thousand times
 # %% ../../../nbs/pk/design/03_covariates.ipynb #a72c0ae0
 def label_codes(values: Floats, column: Column) -> Ints:
     """0 for a blank; else a label's place plus 1, or 1 for a number."""
-    labels = column.levels if column.discrete and column.levels is not None else []
+    labels = column.levels if column.discrete and column.levels is not None else np.empty(0)
     return np.where(np.isnan(values), 0, np.searchsorted(labels, values) + 1)
 
 
@@ -265,7 +265,7 @@ def _fit_drift(
     changed = run_starts(values) & ~np.isnan(values) & ~records.first
     changed &= gate.passes(changed)
     rows, last = np.flatnonzero(changed), _last_rows(records) & filled
-    ends = 0 < 0.9 * len(rows) <= changed[last].sum() and 3 * last.sum() < filled.sum()
+    ends = bool(0 < 0.9 * len(rows) <= changed[last].sum() and 3 * last.sum() < filled.sum())
     usual, stated = filled & ~(last & ends), ~np.isnan(values) & ~records.implied
     rates = ask.rates(_situations(records)[usual], changed[usual] * 1, gate[usual])
     hazard = rates.reindex(range(5), fill_value=0.0).to_numpy(copy=True)

@@ -132,7 +132,7 @@ class Progress(NamedTuple):
         return cls(arm, combine(arm), zero - 1, zero, zero, zero * 1.0, zero - 1, zero - 1)
 
     def take(self, rows: Ints | Mask) -> Progress:
-        return self._make(own[rows] for own in self)
+        return Progress(*(np.asarray(own)[rows] for own in self))
 
     def step_contexts(self, steps: Steps) -> list[Ints]:
         place = combine(self.clock, (self.planned * 100).round().astype(int), self.last)
