@@ -9,6 +9,7 @@ __all__ = ['FORMULA_NAMES', 'MixedFit', 'independent', 'solve_mixed', 'model_fra
 import re
 import warnings
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -109,7 +110,8 @@ def independent(x: Floats) -> list[int]:
     """The columns that do not follow from earlier ones."""
     r, kept = np.asarray(np.linalg.qr(x, mode="r")), list[int]()
     for j in range(x.shape[1]):
-        part = np.asarray(np.linalg.qr(r[:, [*kept, j]], mode="r"))
+        columns: Any = r[:, [*kept, j]]
+        part = np.asarray(np.linalg.qr(columns, mode="r"))
         if len(part) > len(kept) and abs(part[-1, -1]) > 1e-11 * np.linalg.norm(r[:, j]):
             kept.append(j)
     if not kept:

@@ -42,7 +42,8 @@ def correlation(sums: Floats) -> Floats:
 def _wide(pair: Pair) -> tuple[Labels, list[Floats]]:
     """The columns' labels, and each side's table."""
     variables, cells = Variables(pair), []
-    visits = evenly_spaced(common_visits(pair), max(MAX_CELLS // int((~variables.static).sum()), 2))
+    varying = int((~variables.static).sum()) or 1
+    visits = evenly_spaced(common_visits(pair), max(MAX_CELLS // varying, 2))
     once = [("", [side.panel.starts for side in pair])]
     for i, static in enumerate(variables.static):
         if i != variables.time or not pair.schema.on_grid:

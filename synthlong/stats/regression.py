@@ -32,7 +32,9 @@ def _screen(x: Floats, y: Floats) -> Ints:
     near = np.sort(np.argsort(-np.abs(y @ x), kind="stable")[: 3 * MAX_FEATURES])
     x = x[:, near] if len(near) < x.shape[1] else x
     gram = (x.T @ x).astype(float) + (20 + 0.02 * len(x)) * np.eye(len(near))
-    return np.sort(near[np.argsort(-np.abs(np.linalg.solve(gram, y @ x)))[:MAX_FEATURES]])
+    weights = np.linalg.solve(gram, y @ x)
+    strongest = np.argsort(-np.abs(weights))[:MAX_FEATURES]
+    return np.sort(near[strongest])
 
 
 class Hints(NamedTuple):

@@ -98,7 +98,7 @@ def _replayed_numbers(column: Column, real: Floats, gate: Gate, fake: Floats, ow
     """The synthetic rows that hold rare values of `real`, if chance does not explain them."""
     distinct, holders = gate.holders(real)
     gaps = np.diff(distinct, prepend=-np.inf, append=np.inf)
-    room = np.minimum(np.minimum(gaps[1:], gaps[:-1]), np.abs(distinct))
+    room = np.min([gaps[1:], gaps[:-1], np.abs(distinct)], axis=0)
     chance = _precision(distinct, column.unit or gate.precision(real)) / room.clip(1e-100)
     telling = ~gate.admits(holders) & (chance < 0.05)
     if not (hits := np.isin(fake, distinct[telling])).any():

@@ -138,7 +138,8 @@ class Risk:
 def _true_positives(ranked: Mask, weight: Floats) -> Floats:
     """At each rate of false positives in the grid, for guesses in falling order."""
     true, false = (np.r_[0, np.cumsum(weight * side)] for side in (ranked, ~ranked))
-    return np.interp(_GRID, false / (false[-1] or 1), true / (true[-1] or 1))
+    false_rate, true_rate = false / (false[-1] or 1), true / (true[-1] or 1)
+    return np.interp(_GRID, false_rate, true_rate)
 
 
 def measure_risk(scores: Floats, member: Mask, unit: Ints, rng: np.random.Generator) -> Risk:

@@ -53,7 +53,7 @@ def _explained(values: Floats, labels: Floats) -> float:
 
 def _bound_on(time: int, rule: Rule) -> int | None:
     """The column that the time never passes, if that is what the rule says."""
-    if not isinstance(rule, Band) or rule.remembers or rule.log or sum(rule.weights):
+    if not isinstance(rule, Band) or rule.remembers or rule.log or np.sum(rule.weights):
         return None
     if len(rule.places) != 2 or time not in rule.places:
         return None

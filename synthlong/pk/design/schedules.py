@@ -10,7 +10,7 @@ __all__ = ['BEFORE', 'FIRST', 'AFTER', 'UNDOSED', 'COPIED', 'MIN_POOL', 'TRIES',
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -132,7 +132,8 @@ class Progress(NamedTuple):
         return cls(arm, combine(arm), zero - 1, zero, zero, zero * 1.0, zero - 1, zero - 1)
 
     def take(self, rows: Ints | Mask) -> Progress:
-        return Progress(*(np.asarray(own)[rows] for own in self))
+        taken: list[Any] = [own[rows] for own in self]
+        return Progress(*taken)
 
     def step_contexts(self, steps: Steps) -> list[Ints]:
         place = combine(self.clock, (self.planned * 100).round().astype(int), self.last)
