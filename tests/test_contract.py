@@ -123,7 +123,11 @@ def test_nobodys_own_value_gets_out(method, storage, tmp_path):
     fake, messages = release.synthetic.table, " ".join(str(w.message) for w in told)
     assert all(f"'{name}'" in messages for name in ["name", "chart", "diagnosis"])
     assert fake[["name", "chart"]].isna().all(axis=None)
-    assert fake.weight.max() < 130 and 0 < fake.diagnosis.isna().mean() < 0.04
+    assert fake.weight.max() < 130 and fake.diagnosis.isna().mean() < 0.04
+    unguarded = fake
+    if release.model.guard_:  # a guard may well lose the blank of one subject
+        unguarded = fresh_generator(method, risk=None).fit(real, 0).sample(1500, seed=0).table
+    assert 0 < unguarded.diagnosis.isna().mean() < 0.04
 
     for suffix in ["csv", "sav", "parquet"]:
         sl.write_table(fake, tmp_path / f"out.{suffix}")

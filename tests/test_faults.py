@@ -36,9 +36,9 @@ def synthetic(method):
     elif method.startswith("vambn"):
         generator = sl.Vambn(generator.variant, changes={"epochs": 15})
 
-    def draw(table, risk=...):
+    def draw(table, risk=..., n=600):
         model = fresh_generator(generator, risk).fit(sl.Cohort(table, "id", "t"), seed=0)
-        fake = model.sample(600, seed=0).table
+        fake = model.sample(n, seed=0).table
         assert fake.dtypes.equals(table.dtypes)
         return fake
 
@@ -106,7 +106,8 @@ def test_wards_stages_zeros_and_blanks(synthetic, method, rng):
     assert fake.stage.map(stages.index).groupby(fake.id).diff().min() == 0
     assert (fake.stage == "mild").mean() == pytest.approx((table.stage == "mild").mean(), abs=0.08)
     assert fake.packs.notna().equals(fake.smoker) and not (fake.low > fake.high).any()
-    fake = synthetic(table, risk=None) if method == "chain" else fake  # a guard blurs the shares
+    if method == "chain":  # a guard blurs the shares, and so far a quantile needs a large draw
+        fake = synthetic(table, risk=None, n=6000)
     assert (fake.cost == 0).mean() == pytest.approx(0.8, abs=0.04)
     assert fake.cost.quantile(0.97) == pytest.approx(table.cost.quantile(0.97), rel=0.35)
     assert fake.x.std() == pytest.approx(table.x.std(), rel=0.15)
