@@ -1253,6 +1253,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                                                'synthlong/generators/chain/location_scale.py'),
                                                            'synthlong.generators.chain.location_scale._is_multiple': ( 'generators/chain/location_scale.html#_is_multiple',
                                                                                                                        'synthlong/generators/chain/location_scale.py'),
+                                                           'synthlong.generators.chain.location_scale._likeliest_power': ( 'generators/chain/location_scale.html#_likeliest_power',
+                                                                                                                           'synthlong/generators/chain/location_scale.py'),
                                                            'synthlong.generators.chain.location_scale._round_steps': ( 'generators/chain/location_scale.html#_round_steps',
                                                                                                                        'synthlong/generators/chain/location_scale.py'),
                                                            'synthlong.generators.chain.location_scale._spread': ( 'generators/chain/location_scale.html#_spread',

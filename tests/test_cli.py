@@ -88,7 +88,7 @@ def test_a_leak_leaves_the_report_and_nothing_else(run, clinic):
 
 
 def test_a_model_over_its_budget_is_not_saved(run, monkeypatch):
-    monkeypatch.setattr("synthlong.generators.chain.model.relay_size", lambda *_: 0)
+    monkeypatch.setattr("synthlong.generators.chain.guard.relay_size", lambda *_: 0)
     command = ["synthesize", "real.csv", *ROLES, "--risk", "0.05", "--seed", "0", "-o", "a.csv"]
     status, output = run(*command, "--save", "model")
     assert status == 3 and "the saved model" in output
@@ -179,6 +179,7 @@ def test_heavy_libraries_load_only_when_needed(code, absent):
 def test_three_linked_tables(run, shared):
     folder = shared / "data/cdisc"
     linked = ["--id", "USUBJID", "--subjects", str(folder / "adsl.xpt"), "--seed", "0"]
+    linked += ["--risk", "none"]  # the guard of so wide a table blurs who has rows
     episodes = [
         "--start",
         "ASTDT",

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import synthlong as sl
+from synthlong.generators.methods import fresh_generator
 from synthlong.rules.core import breakers
 from synthlong.rules.text import parse_rule, rule_text
 
@@ -221,7 +222,7 @@ def test_a_rule_does_not_bind_where_its_column_is_blank(method):
     table["week"] = rng.choice([8, 16, 24, 32, 40], len(table))
     table["end"] = (7 * table.week + 28).mask(table.week == 40)
     real = sl.Cohort(table, "id", "t", rules="end == 7 * week + 28")
-    fake = sl.synthesize(real, method, seed=0).synthetic.table
+    fake = fresh_generator(method, risk=None).fit(real, 0).sample(seed=0).table
     assert (fake.week == 40).mean() == pytest.approx(0.2, abs=0.05) and fake.week.notna().all()
 
 

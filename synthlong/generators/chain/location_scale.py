@@ -61,6 +61,7 @@ class LocationScale:
     spread: Regression
     residuals: Marginal
     heaps: list[Heap]
+    power: float = 1.0  # of the spread
 
     @cached_property
     def _distances(self) -> Strata | Tabulated:
@@ -72,7 +73,7 @@ class LocationScale:
         start = context.references[self.reference]
         fallback = np.nan_to_num(context.last, nan=context.column.low)
         stratum = self.strata.stratum(context.key(self.reference))
-        mean, spread = self.mean(context.x), _spread(self.spread(context.x))
+        mean, spread = self.mean(context.x), _spread(self.power * self.spread(context.x))
         return Forecast(np.where(np.isnan(start), fallback, start), stratum, mean, spread)
 
     def shares(self, forecast: Forecast, low: Floats, high: Floats) -> tuple[Floats, Floats]:
@@ -105,6 +106,14 @@ def unconditional(marginal: Marginal) -> LocationScale:
     return LocationScale("zero", strata, constant(0), constant(0), normal, [])
 
 # %% ../../../nbs/generators/chain/04_location_scale.ipynb #a2465916
+def _likeliest_power(logged: Floats, size: Floats) -> float:
+    powers, some = np.linspace(1, 1.4, 9), slice(None, None, 1 + len(size) // 5000)
+    spreads = _spread(powers[:, None] * logged[some])
+    scaled = (size[some] / spreads).mean(axis=1)
+    loss = np.log(scaled + 1e-12) + np.log(spreads).mean(axis=1)
+    return float(powers[loss.argmin()])
+
+
 def fit_location_scale(data: TrainingRows, reference: str, quick: bool = False) -> LocationScale:
     """The distribution of the distance from `reference`. A quick fit has no trees."""
     context, gate, x = data.context, data.gate, data.context.x
@@ -120,8 +129,10 @@ def fit_location_scale(data: TrainingRows, reference: str, quick: bool = False) 
     fitted = mean(x)
     size, hints = np.abs(score - fitted), Hints(data.hints.main, data.hints.likely)
     spread = fit_regression(x, np.log(size / (size.mean() or 1) + 0.15), gate, rng, hints)
-    residuals = np.quantile((score - fitted) / _spread(spread(x)), _SHARES, method="weibull")
-    return LocationScale(reference, strata, mean, spread, Marginal(residuals, _SHARES), [])
+    logged = spread(x)
+    power = _likeliest_power(logged, size) if len(x) >= 3000 and not quick else 1.0
+    residuals = np.quantile((score - fitted) / _spread(power * logged), _SHARES, method="weibull")
+    return LocationScale(reference, strata, mean, spread, Marginal(residuals, _SHARES), [], power)
 
 # %% ../../../nbs/generators/chain/04_location_scale.ipynb #06f141fe
 def _round_steps(column: Column) -> list[float]:

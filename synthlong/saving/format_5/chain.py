@@ -78,7 +78,7 @@ def to_format_5(part: Part) -> None:
             shares = np.r_[0, [NormalDist().cdf(z) for z in np.linspace(-3, 3, 41)], 1]
             values = part.fields["noise"].mean(axis=0)
             part.add(residuals=Part("Marginal", {"values": values, "shares": shares}))
-            part.drop("noise", "edges", "power")
+            part.drop("noise", "edges")
         case "Moments":
             part.rename(manner="patterns")
         case "Link":
