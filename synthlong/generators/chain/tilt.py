@@ -85,7 +85,7 @@ def summarise_subjects(schema: Schema, where: FeatureMap, panel: Panel) -> Subje
         seen, previous = _sums(panel, known), panel.previous(values)
         levels.append(_sums(panel, x * known) / seen.clip(1))
         deviations.append((x - levels[-1][panel.subject]) * known)
-        moves: list[Floats | Mask] = [values == previous]
+        moves: list[Floats] = [(values == previous).astype(float)]
         if not column.discrete:
             moves += [np.abs(encoder.change(values, previous)), deviations[-1][:, 0] ** 2]
         patterns.append(_sums(panel, np.transpose(moves)) / (seen - 1).clip(1))
